@@ -1,0 +1,36 @@
+# What every run shares. Values left out here are derived from the settings and the data when a run starts.
+default_scope = 'maizedet'
+
+data_root = None  # None trains on the generated sample
+img_size = 640
+precision = 'auto'  # or 'bfloat16', 'float32'
+
+# Whatever is set here wins over `paper_recipe`, and over its adaptation to short runs.
+recipe = dict(adapt=True)
+
+train_dataloader = dict(
+    dataset=dict(type='PhotoDataset'),
+    sampler=dict(type='SeededSampler'),
+    batch_sampler=dict(type='MultiScaleBatchSampler'),
+)
+val_dataloader = dict(
+    batch_size=1,
+    dataset=dict(type='PhotoDataset', pipeline=[dict(type='LetterboxPhoto'), dict(type='PackPhoto')]),
+    sampler=dict(type='DefaultSampler', shuffle=False),
+)
+train_cfg = dict(by_epoch=True)
+val_cfg = dict()
+val_evaluator = dict(type='DetectionMetric')
+optim_wrapper = dict(type='SummingOptimWrapper', constructor='DecayGroupsConstructor', clip_grad=dict(max_norm=10.0))
+
+default_hooks = dict(
+    runtime_info=None,
+    timer=None,
+    param_scheduler=dict(type='ScheduleHook'),
+    ema=dict(type='WeightAverageHook', decay=0.9999, ramp_steps=2000),
+    logger=dict(type='ProgressHook'),
+    checkpoint=dict(type='RunFolderHook'),
+    preview=dict(type='BatchPreviewHook'),
+)
+visualizer = dict(type='Visualizer', vis_backends=[])
+log_level = 'ERROR'

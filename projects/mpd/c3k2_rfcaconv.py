@@ -1,0 +1,13 @@
+"""The paper's C3k2_RFCAConv."""
+
+from maizedet.models.blocks import C3k2
+from maizedet.registry import MODELS
+
+from .rfcaconv import RFCAConv
+
+
+@MODELS.register_module()
+class C3k2RFCAConv(C3k2):
+    """C3k2 with RFCAConv as the second convolution of every bottleneck."""
+
+    second_conv = RFCAConv

@@ -1,0 +1,43 @@
+"""Detail-enhanced convolution."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from maizedet.registry import MODELS
+
+NORM_GROUPS = 16
+NEXT_TAP_ROUND = [3, 0, 1, 6, 4, 2, 7, 8, 5]
+
+
+@MODELS.register_module()
+class DEConv(nn.Module):
+    """A plain kernel and four difference kernels, summed and run as one convolution (Chen et al., DEA-Net)."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.plain = nn.Conv2d(channels, channels, 3, padding=1)
+        # These only hold weights, with the start that a convolution of so many taps would have.
+        taps = {'central': 9, 'angular': 9, 'horizontal': 3, 'vertical': 3}
+        self.differences = nn.ModuleDict({name: nn.Conv1d(channels, channels, count) for name, count in taps.items()})
+        self.norm = nn.GroupNorm(NORM_GROUPS, channels)
+
+    def summed(self) -> tuple[Tensor, Tensor]:
+        """The one kernel and bias that do the work of all five."""
+        weight, bias = self.plain.get_parameter('weight'), self.plain.get_parameter('bias')
+        if not self.differences:
+            return weight, bias
+        branches = self.differences.values()
+        central, angular, horizontal, vertical = (branch.get_parameter('weight') for branch in branches)
+        square = central - F.pad(central.sum(dim=2, keepdim=True), (4, 4)) + angular - angular[..., NEXT_TAP_ROUND]
+        signs = weight.new_tensor([1, 0, -1])
+        edges = horizontal[..., :, None] * signs + vertical[..., None, :] * signs[:, None]
+        biases = torch.stack([bias, *(branch.get_parameter('bias') for branch in branches)])
+        return weight + square.unflatten(2, (3, 3)) + edges, biases.sum(dim=0)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.silu(self.norm(F.conv2d(x, *self.summed(), padding=1)))
+
+    def fuse(self) -> None:
+        self.plain.weight, self.plain.bias = (nn.Parameter(part.detach()) for part in self.summed())
+        self.differences.clear()

@@ -1,0 +1,45 @@
+"""The paper's Detect_LSDECD."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from maizedet.core.errors import UserError
+from maizedet.models.heads import DenseHead, LevelOutput
+from maizedet.models.heads.predictions import BINS
+from maizedet.models.heads.yolo11 import class_prior, output_conv
+from maizedet.registry import MODELS
+
+from .deconv import NORM_GROUPS, DEConv
+
+
+@MODELS.register_module()
+class LSDECDHead(DenseHead):
+    """One detail-enhanced tower shared by all levels, as wide as the finest of them.
+
+    It uses GroupNorm because BatchNorm's statistics would mix the levels.
+    """
+
+    def __init__(self, in_channels: Sequence[int], **shared: Any) -> None:
+        super().__init__(**shared)
+        if self.coder.oriented:
+            raise UserError('LSDECDHead predicts upright boxes only; use YOLO11Head for oriented ones')
+        hidden = in_channels[0]
+        self.align = nn.ModuleList(
+            nn.Sequential(nn.Conv2d(width, hidden, 1, bias=False), nn.GroupNorm(NORM_GROUPS, hidden), nn.SiLU())
+            for width in in_channels
+        )
+        self.tower = nn.Sequential(DEConv(hidden), DEConv(hidden))
+        self.classes = output_conv(hidden, self.num_classes, class_prior(self.num_classes, stride=16))
+        self.sides = output_conv(hidden, 4 * BINS, 1.0)
+        self.level_scales = nn.Parameter(torch.ones(len(in_channels)))
+
+    def forward(self, features: Sequence[Tensor]) -> list[LevelOutput]:
+        outputs = []
+        for level, feature in enumerate(features):
+            shared = self.tower(self.align[level](feature))
+            classes = self.classes(shared)
+            outputs.append(LevelOutput(classes, self.sides(shared) * self.level_scales[level], classes[:, :0]))
+        return outputs

@@ -1,0 +1,20 @@
+"""Packages and requirements. The rest of the metadata is in pyproject.toml."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+
+def requirements(name: str) -> list[str]:
+    lines = Path('requirements', f'{name}.txt').read_text(encoding='utf-8').splitlines()
+    return [line for line in lines if line and not line.startswith('#')]
+
+
+projects = [f'maizedet.projects.{name}' for name in find_packages('projects')]
+
+setup(
+    packages=[*find_packages('src'), 'maizedet.projects', *projects],
+    package_dir={'maizedet': 'src/maizedet', 'maizedet.projects': 'projects'},
+    install_requires=requirements('edge') + requirements('runtime'),
+    extras_require={'tests': requirements('tests')},
+)

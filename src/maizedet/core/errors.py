@@ -1,0 +1,11 @@
+"""The error for mistakes that a user can mend."""
+
+
+class UserError(Exception):
+    """Bad input. The command line prints the message without a traceback."""
+
+
+def brief(items: list[str], limit: int = 5) -> str:
+    """The first few items and a count of the rest, for a message."""
+    rest = f' and {len(items) - limit} more' if len(items) > limit else ''
+    return ', '.join(items[:limit]) + rest

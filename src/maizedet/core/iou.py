@@ -1,0 +1,77 @@
+"""Overlaps between boxes: the exact one, and the Gaussian one that the papers report."""
+
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from .boxes import envelopes, polygon_areas, to_corners
+
+
+def intersection_areas(polygons: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Exact area shared by each of (N, K, 2) polygons and its partner among (N, 5) boxes.
+
+    In the box's own frame the area is the integral of ``clip(y) d clip(x)`` round the polygon (Green's theorem).
+    That is continuous in the corners, so touching and coincident edges need no special case.
+    """
+    cx, cy, width, height, angle = boxes.T
+    cos, sin, right, bottom = np.cos(angle), np.sin(angle), width / 2, height / 2
+    dx, dy = polygons[..., 0].T - cx, polygons[..., 1].T - cy
+    x, y = dx * cos + dy * sin, dy * cos - dx * sin
+    next_x, next_y = np.roll(x, -1, axis=0), np.roll(y, -1, axis=0)
+
+    start, end = np.clip(x, -right, right), np.clip(next_x, -right, right)
+    slope = np.divide(next_y - y, next_x - x, out=np.zeros_like(x), where=start != end)
+    start_y, end_y = y + slope * (start - x), y + slope * (end - x)
+    low, high = np.minimum(start_y, end_y), np.maximum(start_y, end_y)
+
+    clipped_low, clipped_high = np.clip(low, -bottom, bottom), np.clip(high, -bottom, bottom)
+    beyond = np.maximum(high, bottom) - np.maximum(low, bottom) - (np.minimum(high, -bottom) - np.minimum(low, -bottom))
+    integral = (clipped_high - clipped_low) * (clipped_high + clipped_low) / 2 + bottom * beyond
+    mean_y = np.divide(integral, high - low, out=clipped_low, where=high > low)
+    return np.abs(((end - start) * mean_y).sum(axis=0))
+
+
+def envelope_overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(N, M) areas shared by upright ``(x1, y1, x2, y2)`` bounds."""
+    width = np.minimum(first[:, 2, None], second[:, 2]) - np.maximum(first[:, 0, None], second[:, 0])
+    height = np.minimum(first[:, 3, None], second[:, 3]) - np.maximum(first[:, 1, None], second[:, 1])
+    return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+def intersection_matrix(polygons: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """(N, M) exact areas shared by every polygon and every box."""
+    rows, columns = np.nonzero(envelope_overlaps(envelopes(polygons), envelopes(to_corners(boxes))))
+    shared = np.zeros((len(polygons), len(boxes)))
+    shared[rows, columns] = intersection_areas(polygons[rows], boxes[columns])
+    return shared
+
+
+def iou_matrix(polygons: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """(N, M) exact intersection over union."""
+    shared = intersection_matrix(polygons, boxes)
+    union = polygon_areas(polygons)[:, None] + boxes[:, 2] * boxes[:, 3] - shared
+    return np.divide(shared, union, out=np.zeros_like(shared), where=union > 0)
+
+
+def prob_iou(first: Any, second: Any, xp: ModuleType = np, variance_floor: float = 0.0) -> Any:
+    """Similarity of broadcastable (..., 5) boxes seen as Gaussians (Llerena et al., Gaussian Bounding Boxes).
+
+    It reads higher than exact IoU, and cannot see the angle of a square. ``xp`` is ``numpy`` or ``torch``, so that
+    the loss and the metric are one formula.
+    """
+    eps = 1e-7
+
+    def gaussian(boxes: Any) -> tuple[Any, Any, Any, Any]:
+        along, across = boxes[..., 2] ** 2 / 12 + variance_floor, boxes[..., 3] ** 2 / 12 + variance_floor
+        cos, sin = xp.cos(boxes[..., 4]), xp.sin(boxes[..., 4])
+        xx, yy = along * cos**2 + across * sin**2, along * sin**2 + across * cos**2
+        return xx, yy, (along - across) * sin * cos, xp.sqrt(along * across + eps**2)
+
+    (xx, yy, xy, root), (other_xx, other_yy, other_xy, other_root) = gaussian(first), gaussian(second)
+    xx, yy, xy = xx + other_xx, yy + other_yy, xy + other_xy
+    dx, dy = first[..., 0] - second[..., 0], first[..., 1] - second[..., 1]
+    determinant = xp.clip(xx * yy - xy**2, 0, None)
+    distance = (yy * dx**2 + xx * dy**2 - 2 * xy * dx * dy) / (4 * (determinant + eps))
+    distance = distance + xp.log(determinant / (4 * root * other_root + eps) + eps) / 2
+    return 1 - xp.sqrt(1 - xp.exp(-xp.clip(distance, eps, 100)) + eps)

@@ -1,0 +1,43 @@
+"""From a network's dense output to final boxes. Validation, testing and prediction all end here."""
+
+import numpy as np
+
+from .boxes import envelopes, from_xyxy, to_corners, to_le90
+from .letterbox import Letterbox
+from .nms import nms
+
+SCORE_FLOOR = 0.001
+MAX_CANDIDATES = 30_000
+MAX_DETECTIONS = 300
+
+
+def select_boxes(
+    boxes: np.ndarray,
+    scores: np.ndarray,
+    letterbox: Letterbox,
+    score_thr: float,
+    nms_iou: float,
+    max_detections: int = MAX_DETECTIONS,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Boxes on the photo, scores and labels, best first.
+
+    ``boxes`` is (cells, 4) as ``(cx, cy, w, h)``, or (cells, 5) with an angle; ``scores`` is (cells, classes).
+    A cell yields every class that passes the threshold. Upright boxes are clipped to the photo; oriented ones stay
+    whole, since clipping would change their angle.
+    """
+    oriented = boxes.shape[1] == 5
+    cells, labels = np.nonzero(scores >= score_thr)
+    scores = scores[cells, labels]
+    if len(scores) > MAX_CANDIDATES:
+        best = np.argpartition(-scores, MAX_CANDIDATES)[:MAX_CANDIDATES]
+        cells, labels, scores = cells[best], labels[best], scores[best]
+    candidates = np.zeros((len(cells), 5))
+    candidates[:, : boxes.shape[1]] = boxes[cells]
+    candidates = letterbox.to_photo(candidates)
+    if not oriented:
+        bounds = envelopes(to_corners(candidates))
+        candidates = from_xyxy(bounds.clip(0, (letterbox.width, letterbox.height) * 2))
+    visible = candidates[:, 2:4].min(axis=1) > 0
+    candidates, scores, labels = candidates[visible], scores[visible], labels[visible]
+    kept = nms(candidates, scores, nms_iou, labels, max_detections)
+    return to_le90(candidates[kept]) if oriented else candidates[kept], scores[kept].astype(float), labels[kept]

@@ -1,0 +1,11 @@
+"""YOLO11 and YOLO11-OBB, the base that both papers build on."""
+
+import maizedet.ops  # noqa: F401  (must come before mmdet and mmrotate)
+
+from . import blocks, heads, losses
+from .backbone import YOLO11Backbone
+from .detector import YOLODetector
+from .neck import YOLO11Neck
+from .preprocessor import PixelPreprocessor
+
+__all__ = ['PixelPreprocessor', 'YOLO11Backbone', 'YOLO11Neck', 'YOLODetector', 'blocks', 'heads', 'losses']

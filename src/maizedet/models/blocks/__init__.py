@@ -1,0 +1,6 @@
+from .c2psa import C2PSA, Attention
+from .c3k2 import C3k2
+from .conv import ConvBlock, batch_norm, fold_batch_norm
+from .sppf import SPPF
+
+__all__ = ['C2PSA', 'SPPF', 'Attention', 'C3k2', 'ConvBlock', 'batch_norm', 'fold_batch_norm']

@@ -1,0 +1,59 @@
+"""The few mmcv operators that work without compiling, served by torchvision and our own geometry."""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, NoReturn
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from maizedet.core import nms as suppression
+from maizedet.core.boxes import to_corners
+from maizedet.core.errors import UserError
+from maizedet.core.iou import intersection_areas, intersection_matrix
+
+
+def _boxes(tensor: Tensor) -> np.ndarray:
+    return tensor.detach()[:, :5].cpu().double().numpy()
+
+
+def nms(boxes: Tensor, scores: Tensor, *, iou_threshold: float, offset: int) -> Tensor:
+    from torchvision.ops import nms as upright_nms
+
+    return upright_nms(boxes.float() + boxes.new_tensor([0, 0, offset, offset]), scores.float(), iou_threshold)
+
+
+def nms_rotated(
+    boxes: Tensor, scores: Tensor, order: Tensor, ordered: Tensor, labels: Any, iou_threshold: float, multi_label: bool
+) -> Tensor:
+    classes = boxes[:, 5].cpu().long().numpy() if multi_label else None
+    kept = suppression.nms(_boxes(boxes), scores.detach().cpu().double().numpy(), iou_threshold, classes)
+    return torch.from_numpy(kept).to(boxes.device)
+
+
+def box_iou_rotated(first: Tensor, second: Tensor, out: Tensor, *, mode_flag: int, aligned: bool) -> None:
+    boxes, others = _boxes(first), _boxes(second)
+    shared = (intersection_areas if aligned else intersection_matrix)(to_corners(boxes), others)
+    areas = boxes[:, 2] * boxes[:, 3] if aligned else boxes[:, 2:3] * boxes[:, 3:4]
+    whole = areas if mode_flag == 1 else areas + others[:, 2] * others[:, 3] - shared
+    out.copy_(torch.from_numpy(shared / np.maximum(whole, 1e-14)).view_as(out))
+
+
+SERVED: dict[str, Callable[..., Any]] = {'nms': nms, 'nms_rotated': nms_rotated, 'box_iou_rotated': box_iou_rotated}
+
+
+class Extension(ModuleType):
+    """Answers every operator's name, as mmcv checks them all on import. One that is not served fails when called."""
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith('__'):
+            raise AttributeError(name)
+
+        def missing(*args: Any, **kwargs: Any) -> NoReturn:
+            raise UserError(
+                f"mmcv's operator {name} needs a compiled mmcv. With a C++ compiler, run: "
+                'pip install --force-reinstall --no-deps --no-build-isolation --no-cache-dir onedl-mmcv'
+            )
+
+        return SERVED.get(name, missing)

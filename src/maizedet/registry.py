@@ -1,0 +1,19 @@
+"""MMEngine registries of the ``maizedet`` scope. Components are imported when a config first names one."""
+
+import mmengine.registry as root
+from mmengine.registry import Registry
+
+
+def _child(parent: Registry, *locations: str) -> Registry:
+    return Registry(parent.name, parent=parent, scope='maizedet', locations=list(locations))
+
+
+MODELS = _child(root.MODELS, 'maizedet.models', 'maizedet.projects')
+TASK_UTILS = _child(root.TASK_UTILS, 'maizedet.models')
+DATASETS = _child(root.DATASETS, 'maizedet.datasets')
+DATA_SAMPLERS = _child(root.DATA_SAMPLERS, 'maizedet.datasets')
+TRANSFORMS = _child(root.TRANSFORMS, 'maizedet.datasets')
+HOOKS = _child(root.HOOKS, 'maizedet.engine')
+METRICS = _child(root.METRICS, 'maizedet.engine')
+OPTIM_WRAPPERS = _child(root.OPTIM_WRAPPERS, 'maizedet.engine')
+OPTIM_WRAPPER_CONSTRUCTORS = _child(root.OPTIM_WRAPPER_CONSTRUCTORS, 'maizedet.engine')
