@@ -1,11 +1,15 @@
 """Receptive-field coordinate attention convolution."""
 
+from math import gcd
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from maizedet.models.blocks import batch_norm, fold_batch_norm
 from maizedet.registry import MODELS
+
+FAST_GROUP_WIDTH = 8
 
 
 @MODELS.register_module()
@@ -29,22 +33,34 @@ class RFCAConv(nn.Module):
         self.mix = nn.Conv2d(taps, out_channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        taps = self.generate_norm(self.generate(x)).relu_()
-        row_gates, column_gates = self._gates(taps.mean(dim=3), taps.mean(dim=2))
-        return self.mix(taps * row_gates.unsqueeze(3) * column_gates.unsqueeze(2))
+        # The taps are nine times the input. With channels as the last axis, autograd lays every gradient out as the
+        # taps are; otherwise mixed layouts take most of the backward pass.
+        taps = self.generate_norm(self._generate(x)).relu_().permute(0, 2, 3, 1)
+        row_gates, column_gates = self._gates(taps.sum(dim=2) / taps.shape[2], taps.sum(dim=1) / taps.shape[1])
+        return self.mix((taps * row_gates.unsqueeze(2) * column_gates.unsqueeze(1)).permute(0, 3, 1, 2))
+
+    def _generate(self, x: Tensor) -> Tensor:
+        """CPUs train one-channel groups slowly, so there the same kernels run as wider groups padded with zeros."""
+        conv = self.generate
+        if not self.training or x.device.type != 'cpu':
+            return conv(x)
+        width = conv.groups if conv.groups < FAST_GROUP_WIDTH else gcd(conv.groups, FAST_GROUP_WIDTH)
+        own_channel = torch.arange(conv.out_channels) // self.kernel_size**2 % width
+        weight = conv.weight * F.one_hot(own_channel, width)[:, :, None, None]
+        return F.conv2d(x, weight, None, conv.stride, conv.padding, groups=conv.groups // width)
 
     def _gates(self, row_means: Tensor, column_means: Tensor) -> tuple[Tensor, Tensor]:
-        """From (batch, taps, H) and (batch, taps, W) means to gates of the same shapes."""
+        """From (batch, H, taps) and (batch, W, taps) means to gates of the same shapes."""
         kernel = (-1, self.kernel_size, self.kernel_size)
-        rows, columns = row_means.unflatten(1, kernel).mean(dim=3), column_means.unflatten(1, kernel).mean(dim=2)
-        hidden = F.hardswish(self.squeeze_norm(self.squeeze(torch.cat((rows, columns), dim=3))))
-        rows, columns = hidden.split([rows.shape[3], columns.shape[3]], dim=3)
-
-        def for_every_tap(gates: Tensor, shared_axis: int) -> Tensor:
-            gates = gates.sigmoid().permute(0, 3, 1, 2).unsqueeze(shared_axis)
-            return gates.expand(-1, -1, *kernel).flatten(2).transpose(1, 2)
-
-        return for_every_tap(self.row_gate(rows), 4), for_every_tap(self.column_gate(columns), 3)
+        # Kernel rows and columns as small matrix products: reducing over an axis of three is slow.
+        tap = torch.arange(self.kernel_size**2, device=row_means.device)
+        in_row, in_column = (F.one_hot(line).to(row_means.dtype) for line in (tap // kernel[1], tap % kernel[1]))
+        rows, columns = row_means.unflatten(2, (-1, len(tap))) @ in_row, column_means.unflatten(2, (-1, len(tap))) @ in_column
+        sequence = torch.cat((rows, columns), dim=1).transpose(1, 2) / self.kernel_size
+        rows, columns = F.hardswish(self.squeeze_norm(self.squeeze(sequence))).split([rows.shape[1], columns.shape[1]], dim=2)
+        row_gates = self.row_gate(rows).sigmoid().transpose(1, 2) @ in_row.T
+        column_gates = self.column_gate(columns).sigmoid().transpose(1, 2) @ in_column.T
+        return row_gates.flatten(2), column_gates.flatten(2)
 
     def fuse(self) -> None:
         self.generate, self.generate_norm = fold_batch_norm(self.generate, self.generate_norm)

@@ -9,3 +9,9 @@ def brief(items: list[str], limit: int = 5) -> str:
     """The first few items and a count of the rest, for a message."""
     rest = f' and {len(items) - limit} more' if len(items) > limit else ''
     return ', '.join(items[:limit]) + rest
+
+
+def listing(lines: list[str], limit: int, hint: str = '') -> str:
+    """The first lines, indented, and a count of the rest."""
+    rest = [f'and {len(lines) - limit} more{hint}'] if len(lines) > limit else []
+    return '\n'.join(f'  {line}' for line in [*lines[:limit], *rest])

@@ -1,0 +1,44 @@
+"""Writing files so that nothing is lost: whole or not at all, and never over a user's own."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from .errors import UserError
+
+PathLike = str | os.PathLike[str]
+
+
+def absolute(path: PathLike) -> Path:
+    """Absolute and free of ``..``, but with links kept: a linked ``images`` folder still belongs to its dataset."""
+    return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of ``path`` only once it is complete and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f'.{path.name}.partial')
+    try:
+        with partial.open('wb') as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_replaceable(path: Path, signature: bytes) -> None:
+    """Refuse to write over anything but an earlier output of the same kind, known by its first bytes."""
+    if path.is_dir():
+        raise UserError(f'{path} is a folder; name a file to write')
+    if path.is_file():
+        with path.open('rb') as file:
+            start = file.read(8192)
+        if start and signature not in start:
+            raise UserError(f'{path} exists and is not an earlier output of this command; choose another name')
+    elif path.exists():
+        raise UserError(f'{path} is not a plain file; name a file to write')

@@ -1,0 +1,111 @@
+"""Reading photos. Pixels are always RGB bytes in the upright frame, with EXIF orientation applied."""
+
+import io
+import struct
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from .errors import UserError
+
+SUFFIXES = ('.jpg', '.jpeg', '.jfif', '.mpo', '.png', '.bmp', '.tif', '.tiff', '.webp')
+# Photos that cannot be decoded. They are still found, so that each gets a message and none is passed over.
+UNSUPPORTED_SUFFIXES = ('.heic', '.heif', '.avif', '.dng')
+MAX_PIXELS = 300_000_000
+REDUCED_JPEG = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
+
+# Pillow's own guard is below a 200-megapixel phone photo. It only reads headers here, and we apply MAX_PIXELS.
+Image.MAX_IMAGE_PIXELS = None
+
+# For each EXIF orientation: swap the axes, then mirror x, then mirror y.
+TURNS = {
+    1: (False, False, False),
+    2: (False, True, False),
+    3: (False, True, True),
+    4: (False, False, True),
+    5: (True, False, False),
+    6: (True, True, False),
+    7: (True, True, True),
+    8: (True, False, True),
+}
+
+
+class Header(NamedTuple):
+    stored_size: tuple[int, int]
+    orientation: int = 1
+    is_jpeg: bool = False
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height of the upright photo."""
+        width, height = self.stored_size
+        return (height, width) if TURNS[self.orientation][0] else (width, height)
+
+    def to_upright(self, x: float, y: float) -> tuple[float, float]:
+        """A point of the stored frame in the upright one."""
+        (swap, mirror_x, mirror_y), (width, height) = TURNS[self.orientation], self.size
+        x, y = (y, x) if swap else (x, y)
+        return width - x if mirror_x else x, height - y if mirror_y else y
+
+
+def read_header(path: Path, content: bytes | None = None) -> Header:
+    """Size and orientation, without decoding. ``content`` stands in for the file, which then only names it."""
+    if path.suffix.lower() in UNSUPPORTED_SUFFIXES:
+        raise UserError(f'{path}: {path.suffix} photos cannot be read; export them as JPEG')
+    try:
+        with Image.open(path if content is None else io.BytesIO(content), formats=('JPEG', 'PNG', 'BMP', 'TIFF', 'WEBP')) as image:
+            header = Header(image.size, _orientation(image), image.format in ('JPEG', 'MPO'))
+    except UnidentifiedImageError:
+        raise UserError(f'{path}: not a JPEG, PNG, BMP, TIFF or WebP photo, or damaged') from None
+    except (OSError, ValueError) as error:
+        raise UserError(f'{path}: the photo cannot be read ({getattr(error, "strerror", None) or error})') from None
+    width, height = header.size
+    if width * height > MAX_PIXELS:
+        raise UserError(f'{path}: {width} x {height} pixels is past the limit of {MAX_PIXELS // 10**6} megapixels')
+    return header
+
+
+def _orientation(image: Image.Image) -> int:
+    # Not `getexif`, which decodes a whole PNG. A TIFF has no such block, and both libraries turn it themselves.
+    if not image.info.get('exif'):
+        return 1
+    exif = Image.Exif()
+    with warnings.catch_warnings():
+        warnings.simplefilter('ignore')  # about maker notes and other tags that we do not read
+        try:
+            exif.load(image.info['exif'])
+            tag = exif.get(ExifTags.Base.Orientation)
+        except (SyntaxError, struct.error):  # viewers show a photo with a broken block as it is stored
+            return 1
+    return int(tag) if tag in TURNS else 1
+
+
+def read_image(path: Path, long_side: int | None = None, content: bytes | None = None) -> tuple[np.ndarray, Header]:
+    """The pixels and header. With ``long_side``, a large JPEG is decoded at a fraction that is still that long."""
+    header = read_header(path, content)
+    width, height = header.stored_size
+    flags = cv2.IMREAD_COLOR
+    if long_side and header.is_jpeg:
+        # Only exact fractions: a rounded-up size would shift the pixels against the labels.
+        fitting = (n for n in REDUCED_JPEG if width % n == height % n == 0 and max(width, height) >= n * long_side)
+        flags = REDUCED_JPEG.get(next(fitting, 1), flags)
+    encoded = np.frombuffer(path.read_bytes() if content is None else content, np.uint8)
+    pixels = cv2.imdecode(encoded, flags | cv2.IMREAD_IGNORE_ORIENTATION)
+    if pixels is None:
+        raise UserError(f'{path}: the photo is damaged or cut short')
+    swap, mirror_x, mirror_y = TURNS[header.orientation]
+    if swap:
+        pixels = cv2.transpose(pixels)
+    if mirror_x or mirror_y:
+        pixels = cv2.flip(pixels, -1 if mirror_x and mirror_y else int(mirror_x))
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels), header
+
+
+def encode_jpeg(pixels: np.ndarray, comment: bytes = b'') -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, 'JPEG', quality=95, comment=comment)
+    return buffer.getvalue()

@@ -1,0 +1,150 @@
+"""A labelled dataset in memory, whatever format it came in."""
+
+import base64
+import hashlib
+import re
+import unicodedata
+from collections import Counter
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from maizedet.core.boxes import envelopes, fit_box, from_corners, from_xyxy, to_corners
+from maizedet.core.images import Header, read_image
+from maizedet.core.results import Result
+
+from .parsing import read_json
+
+SPLITS = ('train', 'val', 'test')
+SYNTHETIC_MARKER = 'SYNTHETIC.txt'
+
+Point = tuple[float, float]
+
+
+def clean_name(name: str) -> str:
+    """A class name without differences that nobody can see."""
+    return unicodedata.normalize('NFC', ' '.join(re.sub('[\u200b\ufeff]', '', name).split()))
+
+
+def loose_name(name: str) -> str:
+    """What names that differ only in case, width or punctuation have in common."""
+    return re.sub(r'[\W_]', '', unicodedata.normalize('NFKC', name).casefold()) or name
+
+
+class Shape(NamedTuple):
+    """One object, as an outline. A ``crowd`` is a region that is neither learned nor scored."""
+
+    name: str
+    points: list[Point]
+    kind: Literal['upright', 'oriented', 'polygon']
+    difficult: bool = False
+    crowd: bool = False
+    score: float | None = None
+
+
+def boxes_of(shapes: list[Shape], oriented: bool) -> np.ndarray:
+    """(N, 5) boxes: the smallest rectangle round each outline, or its upright envelope."""
+    corners = np.empty((len(shapes), 4, 2))
+    for index, shape in enumerate(shapes):
+        if len(shape.points) == 4:
+            corners[index] = shape.points
+        else:
+            outline = np.array(shape.points)
+            corners[index] = to_corners(fit_box(outline)[None] if oriented else from_xyxy(envelopes(outline[None])))
+    return from_corners(corners) if oriented else from_xyxy(envelopes(corners))
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """A photo and its shapes, in pixels of the upright frame. ``name`` is its path within the dataset.
+
+    ``path`` is the label file where the photo is embedded in it, and None where labels came without photos.
+    """
+
+    name: str
+    path: Path | None
+    header: Header
+    shapes: list[Shape]
+    split: str | None = None
+
+    @property
+    def objects(self) -> list[Shape]:
+        return [shape for shape in self.shapes if not shape.crowd]
+
+    @property
+    def file(self) -> Path:
+        if self.path is None:
+            raise FileNotFoundError(f'the photo {self.name} is not in the dataset')
+        return self.path
+
+    def content(self) -> bytes:
+        if self.file.suffix.lower() == '.json':
+            return base64.b64decode(read_json(self.file)['imageData'])
+        return self.file.read_bytes()
+
+    def pixels(self, long_side: int | None = None) -> np.ndarray:
+        return read_image(self.file, long_side, self.content())[0]
+
+    @cached_property
+    def digest(self) -> str:
+        """Knows the photo again after it was renamed or moved."""
+        return hashlib.sha256(self.content()).hexdigest()[:20]
+
+    def in_split(self, split: str | None) -> 'Photo':
+        moved = copy(self)  # unlike `replace`, this keeps a digest that is already known
+        object.__setattr__(moved, 'split', split)
+        return moved
+
+    def as_result(self, oriented: bool = True) -> Result:
+        objects = self.objects
+        corners = to_corners(boxes_of(objects, oriented))
+        return Result(self.name, *self.header.size, [shape.name for shape in objects], np.ones(len(objects)), corners)
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledSet:
+    """``notes`` say what was assumed or converted; ``skipped`` has the file, place and reason of all that was not read."""
+
+    root: Path
+    classes: list[str]
+    photos: list[Photo]
+    formats: Counter[str] = field(default_factory=Counter)
+    unlabelled: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    orphans: list[str] = field(default_factory=list)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> 'LabelledSet':
+        return self  # it never changes, and MMEngine copies every config that holds it
+
+    @property
+    def synthetic(self) -> bool:
+        return any((folder / SYNTHETIC_MARKER).is_file() for folder in (self.root, self.root.parent))
+
+    def split(self, name: str | None) -> list[Photo]:
+        return [photo for photo in self.photos if photo.split == name]
+
+    def conversion_note(self, oriented: bool) -> str | None:
+        """What happens to these labels under a model or format with that kind of box."""
+        kinds = Counter(shape.kind for photo in self.photos for shape in photo.objects)
+        if oriented and kinds['upright']:
+            note = f'{kinds["upright"]} upright boxes become oriented ones with no tilt'
+            return note + (': no angle can be learned from these labels' if len(kinds) == 1 else '')
+        if not oriented and (turned := kinds['oriented'] + kinds['polygon']):
+            return f'{turned} oriented boxes and polygons become their upright envelopes'
+        return None
+
+    def summary(self) -> str:
+        sizes = Counter(photo.split for photo in self.photos)
+        splits = ', '.join(f'{sizes[name]} {name or "in no split"}' for name in (*SPLITS, None) if sizes[name])
+        formats = ' and '.join(self.formats)
+        objects, backgrounds = sum(len(photo.objects) for photo in self.photos), sum(not photo.shapes for photo in self.photos)
+        return (
+            f'{self.root}: {"synthetic, " * self.synthetic}{formats} labels, {len(self.photos)} photos ({splits}), '
+            f'{objects} objects, {backgrounds} background photos, {len(self.unlabelled)} unlabelled photos left out\n'
+            f'classes: {", ".join(self.classes)}'
+        )

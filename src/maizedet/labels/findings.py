@@ -1,0 +1,52 @@
+"""Everything that reading a dataset has to tell the user, gathered so that one pass lists it all."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from maizedet.core.errors import UserError, brief
+
+from .parsing import LabelError
+
+
+class Findings:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.faults: list[str] = []
+        self.skipped: list[str] = []
+        self.orphans: list[str] = []
+        self._notes: dict[str, list[Path]] = defaultdict(list)
+
+    def where(self, path: Path, place: str = '') -> str:
+        name = Path(os.path.relpath(path, self.root)).as_posix()
+        return f'{name}, {place}' if place else name
+
+    def fault(self, path: Path, place: str, cause: str) -> None:
+        """Something that stops the dataset from being used."""
+        self.faults.append(f'{self.where(path, place)}: {cause}')
+
+    def skip(self, path: Path, place: str, reason: str) -> None:
+        self.skipped.append(f'{self.where(path, place)}: {reason}')
+
+    def note(self, text: str, path: Path) -> None:
+        """One more case of something assumed or converted. Equal texts are counted together."""
+        self._notes[text].append(path)
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f'{text}: {len(paths)} ({brief([self.where(path) for path in list(dict.fromkeys(paths))[:3]], 3)}{", ..." * (len(set(paths)) > 3)})'
+            for text, paths in self._notes.items()
+        ]
+
+    @contextmanager
+    def catching(self, path: Path, place: str = '') -> Iterator[None]:
+        """Record an error as a fault, and carry on with the next object or file."""
+        try:
+            yield
+        except LabelError as error:
+            self.fault(path, error.place or place, str(error))
+        except UserError as error:
+            self.faults.append(str(error))

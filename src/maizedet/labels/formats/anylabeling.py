@@ -1,0 +1,139 @@
+"""X-AnyLabeling and LabelMe: one JSON file for each photo."""
+
+import base64
+import json
+import math
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from maizedet.core.boxes import to_corners
+from maizedet.core.files import absolute
+from maizedet.core.images import encode_jpeg
+from maizedet.core.scanning import is_photo
+
+from ..dataset import LabelledSet, Photo, Shape, boxes_of
+from ..findings import Findings
+from ..layout import PhotoIndex, fold, only, posix
+from ..parsing import LabelError, expecting, flag, number, read_json
+from ..sheet import Placed, Sheet, declared, rectangle
+
+NOT_BOXES = ('point', 'points', 'line', 'linestrip', 'cuboid')
+NOT_CLASSES = ('__ignore__', '_background_')
+POINT_COUNTS = {'rectangle': (2, 4), 'mask': (2,), 'circle': (2,), 'rotation': (4,), 'oriented_rectangle': (4,), 'quadrilateral': (4,)}
+FRAME_KEY = 'maizedetFrame'
+
+
+def read(path: Path, document: dict[str, Any], index: PhotoIndex, findings: Findings) -> Sheet:
+    with expecting('X-AnyLabeling or LabelMe file'):
+        if not isinstance(document['shapes'], list):
+            raise LabelError('"shapes" is not a list')
+        is_labelme = bool(document['shapes']) and not any({'difficult', 'attributes', 'direction'} & set(s) for s in document['shapes'])
+        written = posix(document.get('imagePath') or f'{path.stem}.jpg')
+    shapes = _shapes(path, document['shapes'], findings)
+    return Sheet(
+        'LabelMe' if is_labelme else 'X-AnyLabeling',
+        path,
+        _find_photo(path, written, index),
+        lambda: shapes,
+        photo_name=path.stem + (written.suffix if is_photo(Path(written.name)) else '.jpg'),
+        declared_size=declared(document.get('imageWidth'), document.get('imageHeight')),
+        stored_frame=not is_labelme and document.get(FRAME_KEY) != 'upright' and _ignores_exif(document.get('version')),
+        embedded=(lambda: _embedded(path)) if document.get('imageData') else None,
+    )
+
+
+def _embedded(path: Path) -> bytes:
+    with expecting('embedded photo'):
+        return base64.b64decode(read_json(path)['imageData'])
+
+
+def _ignores_exif(version: object) -> bool:
+    """The releases in between rewrite tagged photos, so one that still has its tag is the original of an upright copy."""
+    release = tuple(int(part) for part in re.findall(r'\d{1,4}', str(version))[:3])
+    return (2, 3, 5) <= release < (2, 4) or release >= (3, 0, 1)
+
+
+def _find_photo(path: Path, written: PurePosixPath, index: PhotoIndex) -> Path | None:
+    namesakes = index.partners(path, path.stem)
+    same_name = [photo for photo in namesakes if fold(photo.name) == fold(written.name)]
+    if len(same_name) == 1:
+        return same_name[0]
+    direct = absolute(path.parent / written)
+    # The path is untrusted, so it may lead no further than to a neighbour of the dataset.
+    if direct.is_relative_to(index.root.parent) and is_photo(direct) and os.path.isfile(direct):  # noqa: PTH113
+        named: Path | None = direct
+    else:
+        named = only([photo for photo in index.partners(path, written.stem) if fold(photo.name) == fold(written.name)])
+    if named and namesakes and named not in namesakes:
+        raise LabelError(f'imagePath names {named.name}, but {namesakes[0].name} exists too; correct imagePath or the file name')
+    return named or only(namesakes)
+
+
+def _shapes(path: Path, items: list[dict[str, Any]], findings: Findings) -> Placed:
+    shapes = []
+    for position, item in enumerate(items, start=1):
+        place = f'shape {position}'
+        with findings.catching(path, place), expecting('shape'):
+            kind, name = (item.get('shape_type') or 'polygon').lower(), item['label']
+            if kind in NOT_BOXES:
+                findings.skip(path, place, f'a {kind} is not a box')
+            elif name in NOT_CLASSES:
+                findings.skip(path, place, f'{name} is not a class')
+            else:
+                shapes.append((place, _shape(kind, name, item)))
+    return shapes
+
+
+def _shape(kind: str, name: object, item: dict[str, Any]) -> Shape:
+    if not isinstance(name, str | int):
+        raise LabelError('the label is not text')
+    points, difficult = [(number(x), number(y)) for x, y in item['points']], flag(item.get('difficult'))
+    if kind == 'polygon':
+        return Shape(str(name), points, 'polygon', difficult)
+    if kind not in POINT_COUNTS:
+        raise LabelError(f'unknown shape_type {kind!r}')
+    if len(points) not in POINT_COUNTS[kind]:
+        raise LabelError(f'a {kind} cannot have {len(points)} points')
+    xs, ys = zip(*points, strict=True)
+    if kind == 'circle':
+        radius = math.dist(*points)
+        return Shape(str(name), rectangle(xs[0] - radius, ys[0] - radius, xs[0] + radius, ys[0] + radius), 'upright', difficult)
+    if kind in ('rectangle', 'mask'):
+        return Shape(str(name), rectangle(min(xs), min(ys), max(xs), max(ys)), 'upright', difficult)
+    return Shape(str(name), points, 'oriented', difficult)  # already turned: `direction` must not turn them again
+
+
+def photo_path(photo: Photo) -> PurePosixPath:
+    return PurePosixPath(photo.split or '', photo.name)
+
+
+def write(dataset: LabelledSet, folder: Path) -> Iterator[tuple[PurePosixPath, str]]:
+    for photo in dataset.photos:
+        path = photo_path(photo).with_suffix('.json')
+        (width, height), tagged = photo.header.size, photo.header.orientation != 1
+        beside = photo.path or folder / photo_path(photo)
+        document = {
+            'version': '3.0.0',
+            'flags': {},
+            'shapes': [_written_shape(shape) for shape in photo.objects],
+            'imagePath': Path(os.path.relpath(beside, (folder / path).parent)).as_posix(),
+            # Releases differ on applying EXIF, but all show embedded pixels in preference to the file.
+            'imageData': base64.b64encode(encode_jpeg(photo.pixels())).decode() if tagged else None,
+            'imageHeight': height,
+            'imageWidth': width,
+            **({FRAME_KEY: 'upright'} if tagged else {}),
+        }
+        yield path, json.dumps(document, ensure_ascii=False, indent=2)
+
+
+def _written_shape(shape: Shape) -> dict[str, Any]:
+    item: dict[str, Any] = {'label': shape.name, 'score': shape.score, 'points': shape.points, 'shape_type': 'polygon'}
+    if shape.kind != 'polygon':
+        box = boxes_of([shape], shape.kind == 'oriented')
+        item.update(points=to_corners(box)[0].round(4).tolist(), shape_type='rectangle')
+        if shape.kind == 'oriented':
+            item.update(shape_type='rotation', direction=box[0, 4] % math.tau)
+    return {**item, 'group_id': None, 'description': '', 'difficult': shape.difficult, 'flags': {}, 'attributes': {}}

@@ -1,0 +1,58 @@
+"""DOTA text: four corners in pixels, a name and a difficulty on each row."""
+
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from maizedet.core.boxes import to_corners
+
+from ..dataset import LabelledSet, Photo, Shape, boxes_of
+from ..findings import Findings
+from ..parsing import LabelError, number
+from ..sheet import Placed, pairs
+
+HEADERS = ('imagesource', 'gsd', 'acquisition dates')
+
+
+def recognises(line: str) -> bool:
+    """Whether a file's first row is DOTA's and not YOLO's."""
+    fields = line.split()
+    try:
+        corners = [float(value) for value in fields[:8]]
+    except ValueError:
+        return line.lower().startswith(HEADERS)
+    if len(fields) < 9:
+        return False
+    try:
+        float(fields[8])
+    except ValueError:
+        return True
+    return len(fields) == 10 and max(corners[1:]) > 2 and fields[9].isdecimal()
+
+
+def read(path: Path, lines: list[str], findings: Findings) -> Placed:
+    shapes = []
+    for position, line in enumerate(lines, start=1):
+        if not line or line.lower().startswith(HEADERS):
+            continue
+        place, fields = f'line {position}', line.split()
+        with findings.catching(path, place):
+            if len(fields) < 9:
+                raise LabelError(f'a DOTA row has eight coordinates and a name, but this has {len(fields)} fields')
+            difficulty = fields.pop() if len(fields) > 9 and fields[-1].removesuffix('.0').isdecimal() else '0'
+            corners = pairs([number(value) for value in fields[:8]])
+            shapes.append((place, Shape(' '.join(fields[8:]), corners, 'oriented', float(difficulty) != 0)))
+    return shapes
+
+
+def photo_path(photo: Photo) -> PurePosixPath:
+    return PurePosixPath(photo.split or '', 'images', photo.name)
+
+
+def write(dataset: LabelledSet, folder: Path) -> Iterator[tuple[PurePosixPath, str]]:
+    for photo in dataset.photos:
+        rings = to_corners(boxes_of(photo.objects, oriented=True)).reshape(-1, 8).tolist()
+        rows = [
+            f'{" ".join(f"{value:.3f}" for value in ring)} {shape.name} {int(shape.difficult)}\n'
+            for shape, ring in zip(photo.objects, rings, strict=True)
+        ]
+        yield PurePosixPath(photo.split or '', 'labelTxt', photo.name).with_suffix('.txt'), ''.join(rows)

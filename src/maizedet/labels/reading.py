@@ -1,0 +1,132 @@
+"""From a path that a user gave to a ``LabelledSet``, with every object accounted for."""
+
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from maizedet.core.errors import UserError, listing
+from maizedet.core.files import PathLike, absolute
+from maizedet.core.images import Header, read_header
+from maizedet.core.progress import log, track
+
+from .collecting import PREFERENCE, collect, family
+from .dataset import LabelledSet, Photo, clean_name
+from .layout import posix
+from .placing import place_shapes
+from .sheet import Sheet
+from .survey import Survey, survey
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """``exif_frame`` settles photos whose labels do not say their frame; ``label_format`` reads that format alone."""
+
+    exif_frame: str | None = None
+    label_format: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in (('exif_frame', ('upright', 'stored')), ('label_format', PREFERENCE)):
+            if getattr(self, name) not in (None, *choices):
+                raise UserError(f'{name} is {getattr(self, name)!r}; it must be one of {", ".join(choices)}')
+
+
+def read_dataset(source: PathLike, options: ReadOptions | None = None, need_photos: bool = True) -> LabelledSet:
+    """Reads a folder, ``data.yaml`` or annotation file, logs what it found, and raises one error with all faults.
+
+    Without ``need_photos``, labels that came with no photos at all are read at the sizes they declare.
+    """
+    dataset, faults = read_leniently(source, options, need_photos)
+    if faults:
+        raise UserError(faults[0] if len(faults) == 1 else f'{len(faults)} faults in {dataset.root}:\n{listing(faults, 100)}')
+    log.info(dataset.summary())
+    for note in dataset.notes:
+        log.warning(note)
+    if skipped := dataset.skipped + dataset.orphans:
+        log.warning(f'skipped:\n{listing(skipped, 20, " (`maizedet data check` lists them all)")}')
+    return dataset
+
+
+def read_leniently(source: PathLike, options: ReadOptions | None = None, need_photos: bool = True) -> tuple[LabelledSet, list[str]]:
+    """Whatever can be read, and the faults in the rest."""
+    options = options or ReadOptions()
+    found = survey(absolute(source))
+    findings, sheets = found.findings, collect(found, options.label_format)
+    labels_only = not need_photos and not found.index.photos and not any(sheet.photo for sheet in sheets)
+    root = Path(os.path.commonpath([found.index.root, *{sheet.photo.parent for sheet in sheets if sheet.photo}]))
+
+    photos, formats, class_lists = [], Counter[str](), {}
+    for sheet in track([*sheets, *_yolo_backgrounds(sheets, found)], 'reading photo sizes'):
+        with findings.catching(sheet.file):
+            if located := _locate(sheet, labels_only):
+                path, header, shown_as = located
+                shapes = place_shapes(sheet, header, options.exif_frame, findings)
+                name = shown_as.as_posix().removeprefix(root.as_posix()).lstrip('/')
+                photos.append(Photo(name, path, header, shapes, _split(sheet, shown_as, found)))
+                formats[sheet.format] += 1
+                class_lists[tuple(sheet.classes())] = None
+            else:
+                findings.orphans.append(f'{findings.where(sheet.file)}: the photo {sheet.photo_name} was not found')
+
+    labelled = {photo.path for photo in photos} | {sheet.photo for sheet in sheets}
+    unlabelled = [findings.where(path) for path in found.index.photos if path not in labelled]
+    if not photos and not findings.faults:
+        findings.faults.append(_why_nothing(found, unlabelled))
+    classes = [name for names in class_lists for name in map(clean_name, names) if name]
+    classes += sorted({shape.name for photo in photos for shape in photo.shapes}, key=_natural)
+    photos.sort(key=lambda photo: photo.name)
+    faults = list(dict.fromkeys(findings.faults))
+    return LabelledSet(root, list(dict.fromkeys(classes)), photos, formats, unlabelled, findings.notes, findings.skipped, findings.orphans), faults
+
+
+def _natural(name: str) -> str:
+    return re.sub(r'\d+', lambda digits: digits[0].zfill(12), name)
+
+
+def _locate(sheet: Sheet, labels_only: bool) -> tuple[Path | None, Header, Path] | None:
+    """Where the pixels are, their header, and the path that the photo goes by."""
+    if sheet.photo:
+        return sheet.photo, read_header(sheet.photo), sheet.photo
+    # The name comes from the file, and later names outputs, so it may not climb out of its folder.
+    safe_parts = [part for part in posix(sheet.photo_name).parts if part.strip('./') and ':' not in part]
+    stand_in = sheet.file.parent.joinpath(*safe_parts or [f'{sheet.file.stem}.jpg'])
+    if sheet.embedded:
+        return sheet.file, read_header(sheet.file, sheet.embedded()), stand_in
+    if labels_only and sheet.declared_size:
+        return None, Header((round(sheet.declared_size[0]), round(sheet.declared_size[1]))), stand_in
+    return None
+
+
+def _split(sheet: Sheet, photo: Path, found: Survey) -> str | None:
+    if photo in found.declared_splits:
+        return found.declared_splits[photo]
+    split = sheet.split or found.index.split(photo.parent) or found.index.split(sheet.file.parent)
+    return None if split in found.declared else split  # a split that a file declares is only what that file lists
+
+
+def _yolo_backgrounds(sheets: list[Sheet], found: Survey) -> list[Sheet]:
+    """In YOLO's layout, and only there, a photo without a label file shows nothing."""
+    paired = [(sheet.photo, sheet) for sheet in sheets if sheet.photo]
+    yolo = [(photo, sheet) for photo, sheet in paired if family(sheet) == 'yolo']
+    if 2 * len(yolo) <= len(paired):
+        return []
+    labelled, folders = {photo for photo, _ in paired}, {photo.parent for photo, _ in yolo}
+    splits = {found.declared_splits.get(photo) for photo, _ in yolo} - {None}
+    backgrounds = []
+    for photo in found.index.photos:
+        # A split or folder with no label file at all has not been labelled yet.
+        split = found.declared_splits.get(photo)
+        if photo not in labelled and (split in splits if split else photo.parent in folders and not splits):
+            found.findings.note('photos with no label file, which YOLO counts as background', photo)
+            backgrounds.append(Sheet(yolo[0][1].format, photo, photo, list, photo.name))
+    return backgrounds
+
+
+def _why_nothing(found: Survey, unlabelled: list[str]) -> str:
+    root, findings = found.index.root, found.findings
+    if findings.orphans:
+        return f'{root}: no label has its photo:\n{listing(findings.orphans, 10)}'
+    cause = f'{len(unlabelled)} photos, but no labels for them' if unlabelled else 'no photos and no labels'
+    formats = 'X-AnyLabeling, LabelMe, YOLO, DOTA, Pascal VOC, roLabelImg, COCO and CVAT'
+    return '\n'.join([f'{root} has {cause}. The formats are {formats}', *findings.notes, *findings.skipped])

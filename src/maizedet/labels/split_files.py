@@ -1,0 +1,80 @@
+"""Splits that files declare: the entries of ``data.yaml``, and lists of photos."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from maizedet.core.files import absolute
+from maizedet.core.scanning import is_photo, walk
+
+from .findings import Findings
+from .layout import PhotoIndex, fold, posix, split_word
+from .parsing import LabelError, read_lines
+
+NOTHING = ('', 'null', '~', 'none')
+
+
+@dataclass
+class DataYaml:
+    path: Path
+    settings: dict[str, Any]
+
+    def locations(self, findings: Findings) -> list[tuple[str, Path]]:
+        """Each split's folders and list files. Its ``download`` key is never looked at."""
+        found = []
+        for key, value in self.settings.items():
+            if not (split := split_word(key)):
+                continue
+            for entry in value if isinstance(value, list) else [value]:
+                with findings.catching(self.path, key):
+                    if not isinstance(entry, str):
+                        raise LabelError('must be a folder, a list file, or a list of those')
+                    if entry.strip().lower() not in NOTHING and (location := self._locate(split, entry, findings)):
+                        found.append((split, location))
+        return found
+
+    def _locate(self, split: str, entry: str, findings: Findings) -> Path | None:
+        """Looks beside the YAML file first, dropping leading folders: ``../``, or a path from another computer."""
+        if any(character < ' ' for character in entry):
+            raise LabelError(f'{entry!r} had its backslashes read as escapes; write Windows paths with / or in single quotes')
+        folder, written, base = self.path.parent, posix(entry), self.settings.get('path')
+        based = posix(base) / written if isinstance(base, str) else written
+        parts = [part for part in written.parts if part not in ('..', '/')]
+        literal = [folder / path for path in (based, written)]
+        inside = [path for path in literal if absolute(path).is_relative_to(folder)]
+        # A lone last folder, such as `images`, would match every split.
+        tails = [folder.joinpath(*parts[start:]) for start in range(len(parts) or 1) if start < len(parts) - 1 or not start or split_word(Path(parts[-1]).stem)]
+        tried = list(dict.fromkeys(map(absolute, [*inside, *tails[:1], *literal, *tails[1:]])))
+        for path in tried:
+            if os.path.exists(path):  # noqa: PTH110  (never raises, whatever the text)
+                return path
+        if split == 'test':  # exports name a test split whether or not there is one
+            findings.note(f'the test split {entry} does not exist', self.path)
+            return None
+        raise LabelError(f'{entry} was not found; tried {", ".join(map(str, tried))}')
+
+
+def is_split_list(path: Path) -> bool:
+    return path.suffix.lower() == '.txt' and bool(split_word(path.stem) or fold(path.stem) == 'trainval')
+
+
+def photos_listed_elsewhere(listing: Path) -> list[Path]:
+    """The lines of a list file that lead to a photo as they stand."""
+    paths = (absolute(listing.parent / posix(line)) for line in read_lines(listing) if line)
+    return [path for path in paths if is_photo(path) and os.path.isfile(path)]  # noqa: PTH113
+
+
+def photos_of(split: str, location: Path, index: PhotoIndex, findings: Findings) -> list[Path]:
+    """The photos in a split's folder or list file."""
+    if location.is_dir():
+        return [path for path in walk(location) if is_photo(path)]
+    photos = []
+    for position, line in enumerate(read_lines(location), start=1):
+        if line and not line.startswith('#'):
+            with findings.catching(location, f'line {position}'):
+                if photo := index.named(location, line, split, with_suffix=is_photo(Path(posix(line).name))):
+                    photos.append(photo)
+                else:
+                    findings.orphans.append(f'{findings.where(location, f"line {position}")}: the photo {line} was not found')
+    return photos

@@ -1,0 +1,108 @@
+"""Dividing photos between training, validation and testing, with copies always on one side."""
+
+import hashlib
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from maizedet.core.errors import UserError, brief
+from maizedet.core.progress import log, map_in_threads
+
+from .copies import copy_groups
+from .dataset import SPLITS, LabelledSet, Photo
+
+DEFAULT_RATIO = (8.0, 1.0, 1.0)
+
+
+def _shuffled_groups(photos: list[Photo], seed: int, keys: list[Hashable] | None = None) -> list[list[Photo]]:
+    """In an order that depends on the seed and the photos' content alone, not on their names or number."""
+    groups = [[photos[index] for index in group] for group in copy_groups(photos, keys=keys)]
+    return sorted(groups, key=lambda group: hashlib.sha256(f'{seed}{min(photo.digest for photo in group)}'.encode()).digest())
+
+
+def _check_enough(groups: list[list[Photo]], needed: int) -> None:
+    if len(groups) < needed:
+        raise UserError(f'cannot make {needed} splits from {len(groups)} distinct photos or groups; copies count as one')
+
+
+def with_splits(dataset: LabelledSet) -> LabelledSet:
+    """The dataset as training uses it: any missing split made, and no training photo in the others.
+
+    The held-out photos are the first in a fixed order, so adding photos moves next to none across.
+    """
+    map_in_threads(lambda photo: photo.digest, dataset.photos, 'hashing photos')
+    pool, loose = dataset.split('train'), dataset.split(None)
+    if pool and loose:
+        log.warning(f'labelled photos in no split, not used: {len(loose)} ({brief([photo.name for photo in loose], 3)})')
+    missing = [split for split in (('val',) if pool else ('val', 'test')) if not dataset.split(split)]
+    if not pool and dataset.split('val'):
+        missing = []
+    pool = pool or loose
+    if not pool:
+        raise UserError(f'{dataset.root} has no training photos: all are in its validation or test split')
+    moved = dict.fromkeys(pool, 'train')
+    if missing:
+        groups = _shuffled_groups(pool, seed=0)
+        _check_enough(groups, 2)
+        for split in missing:
+            wanted, taken = max(1, round(len(pool) / 10)), 0
+            for group in list(groups):
+                if taken < wanted and len(groups) > 1 and len(group) <= max(2 * wanted, min(map(len, groups)) if not taken else 0):
+                    moved.update(dict.fromkeys(group, split))
+                    groups.remove(group)
+                    taken += len(group)
+        counts = ', '.join(f'{list(moved.values()).count(split)} {split}' for split in ('train', *missing))
+        log.info(f'made a split, the same on every run: {counts}')
+
+    trained = {photo.digest for photo, split in moved.items() if split == 'train'}
+    leaked = [photo for photo in dataset.photos if photo.split in ('val', 'test') and photo.digest in trained]
+    if leaked:
+        log.warning(f'held-out photos that are also in training, not scored: {len(leaked)} ({brief([p.name for p in leaked], 3)})')
+    dropped = set(leaked)
+    result = replace(dataset, photos=[photo.in_split(moved.get(photo, photo.split)) for photo in dataset.photos if photo not in dropped])
+    return result if result.split('val') else with_splits(result)
+
+
+def balanced_split(dataset: LabelledSet, ratio: Sequence[float], seed: int, group_by: str | None) -> LabelledSet:
+    """A new split of all photos, with each class's objects shared out as closely to ``ratio`` as the groups allow."""
+    shares = np.array(ratio, float)
+    if not (len(shares) in (2, 3) and np.isfinite(shares).all() and shares.min() >= 0 and shares[0] > 0):
+        raise UserError('the ratio is two or three numbers for train, val and test, such as 8:1:1')
+    names = [split for split, share in zip(SPLITS, shares, strict=False) if share]
+    shares = shares[shares > 0] / shares.sum()
+    groups = _shuffled_groups(dataset.photos, seed, _group_keys(dataset.photos, group_by) if group_by else None)
+    _check_enough(groups, len(names))
+
+    columns = {name: column for column, name in enumerate(dataset.classes)}
+    sizes, counts = np.array([len(group) for group in groups]), np.zeros((len(groups), len(columns) + 1))
+    for row, group in enumerate(groups):
+        for photo in group:
+            np.add.at(counts[row], [columns[shape.name] for shape in photo.objects] or [-1], 1)  # last: backgrounds
+    rarity = np.where(counts > 0, counts.sum(axis=0), np.inf).min(axis=1)
+    counts /= np.maximum(counts.sum(axis=0), 1)
+    room = np.maximum(np.diff(np.round(np.cumsum([0, *shares]) * sizes.sum())), 1)
+    filled, moved = np.zeros((len(names), counts.shape[1])), {}
+    for done, row in enumerate(np.lexsort((rarity, -sizes))):  # the groups that are hardest to place go first
+        fullness = (filled + counts[row] / 2) @ counts[row] / shares
+        empty = ~filled.any(axis=1)
+        fitting = empty if empty.sum() >= len(groups) - done else room >= min(sizes[row], room.max())
+        choice = int(np.where(fitting, fullness, np.inf).argmin())
+        filled[choice] += counts[row]
+        room[choice] -= sizes[row]
+        moved.update(dict.fromkeys(groups[row], names[choice]))
+    return replace(dataset, photos=[photo.in_split(moved[photo]) for photo in dataset.photos])
+
+
+def _group_keys(photos: list[Photo], group_by: str) -> list[Hashable]:
+    if group_by == 'folder':
+        return [PurePosixPath(photo.name).parent for photo in photos]
+    try:
+        matches = [re.search(group_by, photo.name) for photo in photos]
+    except re.error as error:
+        raise UserError(f'--group-by is "folder" or a regular expression, and {group_by!r} is neither ({error})') from None
+    if unmatched := [photo.name for photo, match in zip(photos, matches, strict=True) if not match]:
+        raise UserError(f'--group-by {group_by!r} does not match {brief(unmatched)}')
+    return [match.groups() or match[0] for match in matches if match]

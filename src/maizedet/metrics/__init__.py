@@ -1,0 +1,6 @@
+"""The one evaluator, behind validation, ``test`` and ``score``. Never imports torch."""
+
+from .evaluation import Evaluation, evaluate
+from .matching import PhotoMatch, match_photo
+
+__all__ = ['Evaluation', 'PhotoMatch', 'evaluate', 'match_photo']
