@@ -7,7 +7,7 @@ from setuptools import find_packages, setup
 
 def requirements(name: str) -> list[str]:
     lines = Path('requirements', f'{name}.txt').read_text(encoding='utf-8').splitlines()
-    return [line for line in lines if line and not line.startswith('#')]
+    return [requirement for line in lines if (requirement := line.partition('#')[0].strip())]
 
 
 projects = [f'maizedet.projects.{name}' for name in find_packages('projects')]

@@ -2,6 +2,8 @@
 default_scope = 'maizedet'
 
 data_root = None  # None trains on the generated sample
+exif_frame = None  # 'upright' or 'stored', for labels that do not say
+label_format = None  # reads only that format, where a folder has several
 img_size = 640
 precision = 'auto'  # or 'bfloat16', 'float32'
 
@@ -9,17 +11,19 @@ precision = 'auto'  # or 'bfloat16', 'float32'
 recipe = dict(adapt=True)
 
 train_dataloader = dict(
-    dataset=dict(type='PhotoDataset'),
+    dataset=dict(type='PhotoDataset', cache_megabytes=1024),
     sampler=dict(type='SeededSampler'),
     batch_sampler=dict(type='MultiScaleBatchSampler'),
 )
 val_dataloader = dict(
     batch_size=1,
-    dataset=dict(type='PhotoDataset', pipeline=[dict(type='LetterboxPhoto'), dict(type='PackPhoto')]),
+    dataset=dict(
+        type='PhotoDataset', cache_megabytes=256, pipeline=[dict(type='LetterboxPhoto'), dict(type='PackPhoto')]
+    ),
     sampler=dict(type='DefaultSampler', shuffle=False),
 )
 train_cfg = dict(by_epoch=True)
-val_cfg = dict()
+val_cfg = dict(type='AveragedValLoop')
 val_evaluator = dict(type='DetectionMetric')
 optim_wrapper = dict(type='SummingOptimWrapper', constructor='DecayGroupsConstructor', clip_grad=dict(max_norm=10.0))
 
@@ -33,4 +37,4 @@ default_hooks = dict(
     preview=dict(type='BatchPreviewHook'),
 )
 visualizer = dict(type='Visualizer', vis_backends=[])
-log_level = 'ERROR'
+log_level = 'WARNING'

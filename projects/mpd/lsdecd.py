@@ -8,8 +8,7 @@ from torch import Tensor, nn
 
 from maizedet.core.errors import UserError
 from maizedet.models.heads import DenseHead, LevelOutput
-from maizedet.models.heads.predictions import BINS
-from maizedet.models.heads.yolo11 import class_prior, output_conv
+from maizedet.models.heads.yolo11 import ClassOutput, SideOutput
 from maizedet.registry import MODELS
 
 from .deconv import NORM_GROUPS, DEConv
@@ -32,8 +31,8 @@ class LSDECDHead(DenseHead):
             for width in in_channels
         )
         self.tower = nn.Sequential(DEConv(hidden), DEConv(hidden))
-        self.classes = output_conv(hidden, self.num_classes, class_prior(self.num_classes, stride=16))
-        self.sides = output_conv(hidden, 4 * BINS, 1.0)
+        self.classes = ClassOutput(hidden, self.num_classes, stride=16)
+        self.sides = SideOutput(hidden)
         self.level_scales = nn.Parameter(torch.ones(len(in_channels)))
 
     def forward(self, features: Sequence[Tensor]) -> list[LevelOutput]:

@@ -55,9 +55,14 @@ class RFCAConv(nn.Module):
         # Kernel rows and columns as small matrix products: reducing over an axis of three is slow.
         tap = torch.arange(self.kernel_size**2, device=row_means.device)
         in_row, in_column = (F.one_hot(line).to(row_means.dtype) for line in (tap // kernel[1], tap % kernel[1]))
-        rows, columns = row_means.unflatten(2, (-1, len(tap))) @ in_row, column_means.unflatten(2, (-1, len(tap))) @ in_column
+        rows, columns = (
+            row_means.unflatten(2, (-1, len(tap))) @ in_row,
+            column_means.unflatten(2, (-1, len(tap))) @ in_column,
+        )
         sequence = torch.cat((rows, columns), dim=1).transpose(1, 2) / self.kernel_size
-        rows, columns = F.hardswish(self.squeeze_norm(self.squeeze(sequence))).split([rows.shape[1], columns.shape[1]], dim=2)
+        rows, columns = F.hardswish(self.squeeze_norm(self.squeeze(sequence))).split(
+            [rows.shape[1], columns.shape[1]], dim=2
+        )
         row_gates = self.row_gate(rows).sigmoid().transpose(1, 2) @ in_row.T
         column_gates = self.column_gate(columns).sigmoid().transpose(1, 2) @ in_column.T
         return row_gates.flatten(2), column_gates.flatten(2)

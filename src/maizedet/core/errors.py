@@ -5,6 +5,10 @@ class UserError(Exception):
     """Bad input. The command line prints the message without a traceback."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """The user stopped a command. The message says how to go on."""
+
+
 def brief(items: list[str], limit: int = 5) -> str:
     """The first few items and a count of the rest, for a message."""
     rest = f' and {len(items) - limit} more' if len(items) > limit else ''

@@ -57,7 +57,9 @@ def read_header(path: Path, content: bytes | None = None) -> Header:
     if path.suffix.lower() in UNSUPPORTED_SUFFIXES:
         raise UserError(f'{path}: {path.suffix} photos cannot be read; export them as JPEG')
     try:
-        with Image.open(path if content is None else io.BytesIO(content), formats=('JPEG', 'PNG', 'BMP', 'TIFF', 'WEBP')) as image:
+        with Image.open(
+            path if content is None else io.BytesIO(content), formats=('JPEG', 'PNG', 'BMP', 'TIFF', 'WEBP')
+        ) as image:
             header = Header(image.size, _orientation(image), image.format in ('JPEG', 'MPO'))
     except UnidentifiedImageError:
         raise UserError(f'{path}: not a JPEG, PNG, BMP, TIFF or WebP photo, or damaged') from None

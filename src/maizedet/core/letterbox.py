@@ -7,6 +7,7 @@ import numpy as np
 
 PAD_COLOUR = 114
 SIZE_MULTIPLE = 32
+MAX_IMG_SIZE = 4096
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,9 @@ console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_
 def progress_bar() -> Progress:
     columns = TextColumn('{task.description}', markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     shown = console.is_terminal and log.isEnabledFor(logging.INFO)
-    return Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=2, disable=not shown)
+    return Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=2, disable=not shown
+    )
 
 
 def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:

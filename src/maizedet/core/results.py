@@ -13,6 +13,7 @@ from .boxes import from_corners, polygon_areas
 from .errors import UserError
 
 FORMAT_VERSION = 1
+SIGNATURE = b'"detections"'
 MAX_LINE_BYTES = 64 * 2**20
 
 
@@ -46,7 +47,9 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         detections = [
             {'class': name, 'score': score, 'corners': corners}
-            for name, score, corners in zip(self.names, self.scores.round(7).tolist(), self.corners.round(4).tolist(), strict=True)
+            for name, score, corners in zip(
+                self.names, self.scores.round(7).tolist(), self.corners.round(4).tolist(), strict=True
+            )
         ]
         if self.oriented:
             for detection, box in zip(detections, self.boxes.round(6).tolist(), strict=True):
@@ -54,9 +57,9 @@ class Result:
         header = {'image': self.image, 'width': self.width, 'height': self.height}
         return {**header, 'format_version': FORMAT_VERSION, 'oriented': self.oriented, 'detections': detections}
 
-    def to_line(self) -> bytes:
+    def to_line(self, **extra: Any) -> bytes:
         # A file name that is not valid Unicode comes out as a JSON escape.
-        return json.dumps(self.to_dict(), ensure_ascii=False).encode('utf-8', 'backslashreplace') + b'\n'
+        return json.dumps({**self.to_dict(), **extra}, ensure_ascii=False).encode('utf-8', 'backslashreplace') + b'\n'
 
     @classmethod
     def from_dict(cls, record: dict[str, Any]) -> 'Result':
@@ -69,7 +72,9 @@ class Result:
             raise ValueError('a score or corner is not a finite number')
         names = [str(item['class']) for item in detections]
         size = int(record.get('width', 0)), int(record.get('height', 0))
-        return cls(record['image'].replace('\\', '/'), *size, names, scores, _uncrossed(corners), record.get('oriented'))
+        return cls(
+            record['image'].replace('\\', '/'), *size, names, scores, _uncrossed(corners), record.get('oriented')
+        )
 
 
 def _uncrossed(corners: np.ndarray) -> np.ndarray:

@@ -24,17 +24,27 @@ def family(sheet: Sheet) -> str:
 
 
 def collect(survey: Survey, only_family: str | None) -> list[Sheet]:
-    suffixes = {'x-anylabeling': '.json', 'coco': '.json', 'voc': '.xml', 'cvat': '.xml', 'dota': '.txt', 'yolo': '.txt'}
+    suffixes = {
+        'x-anylabeling': '.json',
+        'coco': '.json',
+        'voc': '.xml',
+        'cvat': '.xml',
+        'dota': '.txt',
+        'yolo': '.txt',
+    }
     sheets: list[Sheet] = []
     for path in track(survey.label_files, 'reading labels'):
         if only_family is None or path.suffix.lower() == suffixes[only_family]:
             with survey.findings.catching(path):
                 sheets.extend(_read_file(path, survey))
-    # An empty text file fits either text format, so it goes with the others.
-    text_formats = Counter(sheet.format for sheet in sheets if family(sheet) in ('yolo', 'dota') and not sheet.empty)
-    for sheet in sheets:
-        if sheet.empty and text_formats:
-            sheet.format = text_formats.most_common(1)[0][0]
+    # A file with no objects fits every format of its file type, so it goes with the others.
+    for suffix in ('.txt', '.xml', '.json'):
+        alike = [
+            sheet for sheet in sheets if sheet.file.suffix.lower() == suffix and family(sheet) not in ('coco', 'cvat')
+        ]
+        for usual, _ in Counter(sheet.format for sheet in alike if not sheet.empty).most_common(1):
+            for sheet in alike:
+                sheet.format = usual if sheet.empty else sheet.format
     return _choose([sheet for sheet in sheets if only_family in (None, family(sheet))], survey.findings)
 
 
@@ -82,7 +92,9 @@ def _read_text(path: Path, survey: Survey) -> Iterator[Sheet]:
         if is_dota or not first:
             return dota.read(path, lines, findings) if first else []
         if (classes := survey.class_list(path.parent)) is None:
-            findings.note('YOLO files with no data.yaml or classes.txt, whose classes are called class_0 and so on', path)
+            findings.note(
+                'YOLO files with no data.yaml or classes.txt, whose classes are called class_0 and so on', path
+            )
         return yolo.read(path, lines, classes, findings)
 
     for photo in photos[:1] or [None]:  # type: ignore[list-item]
@@ -90,7 +102,9 @@ def _read_text(path: Path, survey: Survey) -> Iterator[Sheet]:
             yield Sheet('DOTA', path, photo, shapes, path.stem)
         else:
             names = partial(_class_names, survey, path.parent) if first else list
-            yield Sheet(yolo.format_name(first), path, photo, shapes, path.stem, normalised=True, classes=names, empty=not first)
+            yield Sheet(
+                yolo.format_name(first), path, photo, shapes, path.stem, normalised=True, classes=names, empty=not first
+            )
 
 
 def _class_names(survey: Survey, folder: Path) -> list[str]:
@@ -104,7 +118,9 @@ def _choose(sheets: list[Sheet], findings: Findings) -> list[Sheet]:
     by_copy: dict[tuple[str, int], Sheet] = {}
     exports: set[str] = set()
     mixed = len(set(map(family, sheets))) > 1
-    for sheet in sorted(sheets, key=lambda sheet: (PREFERENCE.index(family(sheet)), sheet.empty, sheet.split != 'train')):
+    for sheet in sorted(
+        sheets, key=lambda sheet: (PREFERENCE.index(family(sheet)), sheet.empty, sheet.split != 'train')
+    ):
         if sheet.photo is None:
             continue
         better = chosen.get(sheet.photo)
@@ -120,7 +136,13 @@ def _choose(sheets: list[Sheet], findings: Findings) -> list[Sheet]:
             exports.add(family(sheet))
             findings.note(f'{sheet.format} labels not read, as their photos have {better.format} labels', sheet.file)
         elif better.split != sheet.split:
-            findings.note(f'photos listed in two splits, which count as {better.split or sheet.split} only', sheet.photo)
+            findings.note(
+                f'photos listed in two splits, which count as {better.split or sheet.split} only', sheet.photo
+            )
         else:
-            findings.fault(sheet.file, '', f'{sheet.photo.name} is also labelled by {findings.where(better.file)}; keep one of the two')
+            findings.fault(
+                sheet.file,
+                '',
+                f'{sheet.photo.name} is also labelled by {findings.where(better.file)}; keep one of the two',
+            )
     return [*chosen.values(), *(sheet for sheet in sheets if sheet.photo is None)]

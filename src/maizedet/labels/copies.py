@@ -68,7 +68,9 @@ def _original_name(photo: Photo) -> str | None:
     return match[1] if match else None
 
 
-def copy_groups(photos: list[Photo], prints: np.ndarray | None = None, keys: list[Hashable] | None = None) -> list[list[int]]:
+def copy_groups(
+    photos: list[Photo], prints: np.ndarray | None = None, keys: list[Hashable] | None = None
+) -> list[list[int]]:
     """Indices of the photos, gathered so that copies, and photos with equal ``keys``, are in one group."""
     if prints is None:
         prints, faults = fingerprints(photos)

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -128,6 +128,13 @@ class LabelledSet:
     def split(self, name: str | None) -> list[Photo]:
         return [photo for photo in self.photos if photo.split == name]
 
+    def similar_classes(self) -> list[list[str]]:
+        """Groups of names that were probably meant as one class."""
+        groups = defaultdict(list)
+        for name in self.classes:
+            groups[loose_name(name)].append(name)
+        return [names for names in groups.values() if len(names) > 1]
+
     def conversion_note(self, oriented: bool) -> str | None:
         """What happens to these labels under a model or format with that kind of box."""
         kinds = Counter(shape.kind for photo in self.photos for shape in photo.objects)
@@ -142,7 +149,10 @@ class LabelledSet:
         sizes = Counter(photo.split for photo in self.photos)
         splits = ', '.join(f'{sizes[name]} {name or "in no split"}' for name in (*SPLITS, None) if sizes[name])
         formats = ' and '.join(self.formats)
-        objects, backgrounds = sum(len(photo.objects) for photo in self.photos), sum(not photo.shapes for photo in self.photos)
+        objects, backgrounds = (
+            sum(len(photo.objects) for photo in self.photos),
+            sum(not photo.shapes for photo in self.photos),
+        )
         return (
             f'{self.root}: {"synthetic, " * self.synthetic}{formats} labels, {len(self.photos)} photos ({splits}), '
             f'{objects} objects, {backgrounds} background photos, {len(self.unlabelled)} unlabelled photos left out\n'

@@ -84,7 +84,11 @@ class PhotoIndex:
         found = self._by_place.get((place, fold(stem)), [])
         if not found and place not in self._photo_places:  # else its own photo is gone, and a namesake is another photo
             split = self.split(label.parent)
-            found = [photo for photo in self._by_stem.get(fold(stem), []) if not split or self.split(photo.parent) in (split, None)]
+            found = [
+                photo
+                for photo in self._by_stem.get(fold(stem), [])
+                if not split or self.split(photo.parent) in (split, None)
+            ]
         return self._closest(found, label, place, PurePosixPath(stem))
 
     def named(self, listing: Path, name: str, split: str | None, with_suffix: bool = True) -> Path | None:

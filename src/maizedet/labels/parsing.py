@@ -43,10 +43,16 @@ def number(value: Any, what: str = 'a coordinate') -> float:
     except (TypeError, ValueError, OverflowError):
         if value is None:
             raise LabelError(f'{what} is missing') from None
-        hint = '; use a decimal point, and spaces between values' if isinstance(value, str) and {',', ';'} & set(value) else ''
+        hint = (
+            '; use a decimal point, and spaces between values'
+            if isinstance(value, str) and {',', ';'} & set(value)
+            else ''
+        )
         raise LabelError(f'{what} is {str(value)[:40]!r}, which is not a number{hint}') from None
     if not abs(result) < MAX_COORDINATE:
-        raise LabelError(f'{what} is {result:g}, which is {"too large" if math.isfinite(result) else "not a finite number"}')
+        raise LabelError(
+            f'{what} is {result:g}, which is {"too large" if math.isfinite(result) else "not a finite number"}'
+        )
     return result
 
 
@@ -95,7 +101,9 @@ def read_yaml(path: Path) -> Any:
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         hint = '; write Windows paths with / or in single quotes' if 'double-quoted' in str(error) else ''
         mark = getattr(error, 'problem_mark', None)
-        raise LabelError(f'not valid YAML ({getattr(error, "problem", error)}){hint}', f'line {mark.line + 1}' if mark else '') from None
+        raise LabelError(
+            f'not valid YAML ({getattr(error, "problem", error)}){hint}', f'line {mark.line + 1}' if mark else ''
+        ) from None
 
 
 def read_xml(path: Path) -> ElementTree.Element:

@@ -44,9 +44,7 @@ def place_shapes(sheet: Sheet, header: Header, exif_frame: str | None, findings:
     for place, shape in placed:
         name = _clean_name(shape.name)
         points = [(x * width, y * height) for x, y in shape.points] if sheet.normalised else shape.points
-        if not name:
-            findings.fault(sheet.file, place, 'the object has no class name')
-        elif reason := _unusable(points, width, height):
+        if reason := _unusable(points, width, height) if name else 'the object has no class name':
             findings.skip(sheet.file, place, reason)
         else:
             if name != shape.name:
@@ -54,7 +52,9 @@ def place_shapes(sheet: Sheet, header: Header, exif_frame: str | None, findings:
             if shape.kind == 'polygon':
                 findings.note('polygons read as the smallest box around them', sheet.file)
             elif shape.kind == 'oriented' and not _is_rectangle(points):
-                findings.note('four-cornered shapes that are no rectangles, read as the smallest box around them', sheet.file)
+                findings.note(
+                    'four-cornered shapes that are no rectangles, read as the smallest box around them', sheet.file
+                )
             if (key := (name, *points)) in seen:
                 findings.note('objects that repeat an earlier one exactly, and were kept', sheet.file)
             seen.add(key)

@@ -39,7 +39,9 @@ def read_dataset(source: PathLike, options: ReadOptions | None = None, need_phot
     """
     dataset, faults = read_leniently(source, options, need_photos)
     if faults:
-        raise UserError(faults[0] if len(faults) == 1 else f'{len(faults)} faults in {dataset.root}:\n{listing(faults, 100)}')
+        raise UserError(
+            faults[0] if len(faults) == 1 else f'{len(faults)} faults in {dataset.root}:\n{listing(faults, 100)}'
+        )
     log.info(dataset.summary())
     for note in dataset.notes:
         log.warning(note)
@@ -48,7 +50,9 @@ def read_dataset(source: PathLike, options: ReadOptions | None = None, need_phot
     return dataset
 
 
-def read_leniently(source: PathLike, options: ReadOptions | None = None, need_photos: bool = True) -> tuple[LabelledSet, list[str]]:
+def read_leniently(
+    source: PathLike, options: ReadOptions | None = None, need_photos: bool = True
+) -> tuple[LabelledSet, list[str]]:
     """Whatever can be read, and the faults in the rest."""
     options = options or ReadOptions()
     found = survey(absolute(source))
@@ -77,7 +81,16 @@ def read_leniently(source: PathLike, options: ReadOptions | None = None, need_ph
     classes += sorted({shape.name for photo in photos for shape in photo.shapes}, key=_natural)
     photos.sort(key=lambda photo: photo.name)
     faults = list(dict.fromkeys(findings.faults))
-    return LabelledSet(root, list(dict.fromkeys(classes)), photos, formats, unlabelled, findings.notes, findings.skipped, findings.orphans), faults
+    return LabelledSet(
+        root,
+        list(dict.fromkeys(classes)),
+        photos,
+        formats,
+        unlabelled,
+        findings.notes,
+        findings.skipped,
+        findings.orphans,
+    ), faults
 
 
 def _natural(name: str) -> str:

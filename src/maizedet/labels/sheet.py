@@ -36,9 +36,16 @@ def rectangle(x1: float, y1: float, x2: float, y2: float) -> list[Point]:
     return [(left, top), (right, top), (right, bottom), (left, bottom)]
 
 
-def turned(name: str, cx: float, cy: float, width: float, height: float, angle: float, difficult: bool = False) -> Shape:
+def turned(
+    name: str, cx: float, cy: float, width: float, height: float, angle: float, difficult: bool = False
+) -> Shape:
     """An oriented box. Plain arithmetic, as NumPy is slow on one box at a time."""
-    x, y, across_x, across_y = cos(angle) * width / 2, sin(angle) * width / 2, -sin(angle) * height / 2, cos(angle) * height / 2
+    x, y, across_x, across_y = (
+        cos(angle) * width / 2,
+        sin(angle) * width / 2,
+        -sin(angle) * height / 2,
+        cos(angle) * height / 2,
+    )
     points = [(cx + a * x + b * across_x, cy + a * y + b * across_y) for a, b in ((-1, -1), (1, -1), (1, 1), (-1, 1))]
     return Shape(name, points, 'oriented', difficult)
 

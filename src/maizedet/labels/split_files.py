@@ -37,14 +37,20 @@ class DataYaml:
     def _locate(self, split: str, entry: str, findings: Findings) -> Path | None:
         """Looks beside the YAML file first, dropping leading folders: ``../``, or a path from another computer."""
         if any(character < ' ' for character in entry):
-            raise LabelError(f'{entry!r} had its backslashes read as escapes; write Windows paths with / or in single quotes')
+            raise LabelError(
+                f'{entry!r} had its backslashes read as escapes; write Windows paths with / or in single quotes'
+            )
         folder, written, base = self.path.parent, posix(entry), self.settings.get('path')
         based = posix(base) / written if isinstance(base, str) else written
         parts = [part for part in written.parts if part not in ('..', '/')]
         literal = [folder / path for path in (based, written)]
         inside = [path for path in literal if absolute(path).is_relative_to(folder)]
         # A lone last folder, such as `images`, would match every split.
-        tails = [folder.joinpath(*parts[start:]) for start in range(len(parts) or 1) if start < len(parts) - 1 or not start or split_word(Path(parts[-1]).stem)]
+        tails = [
+            folder.joinpath(*parts[start:])
+            for start in range(len(parts) or 1)
+            if start < len(parts) - 1 or not start or split_word(Path(parts[-1]).stem)
+        ]
         tried = list(dict.fromkeys(map(absolute, [*inside, *tails[:1], *literal, *tails[1:]])))
         for path in tried:
             if os.path.exists(path):  # noqa: PTH110  (never raises, whatever the text)
@@ -76,5 +82,7 @@ def photos_of(split: str, location: Path, index: PhotoIndex, findings: Findings)
                 if photo := index.named(location, line, split, with_suffix=is_photo(Path(posix(line).name))):
                     photos.append(photo)
                 else:
-                    findings.orphans.append(f'{findings.where(location, f"line {position}")}: the photo {line} was not found')
+                    findings.orphans.append(
+                        f'{findings.where(location, f"line {position}")}: the photo {line} was not found'
+                    )
     return photos

@@ -20,12 +20,16 @@ DEFAULT_RATIO = (8.0, 1.0, 1.0)
 def _shuffled_groups(photos: list[Photo], seed: int, keys: list[Hashable] | None = None) -> list[list[Photo]]:
     """In an order that depends on the seed and the photos' content alone, not on their names or number."""
     groups = [[photos[index] for index in group] for group in copy_groups(photos, keys=keys)]
-    return sorted(groups, key=lambda group: hashlib.sha256(f'{seed}{min(photo.digest for photo in group)}'.encode()).digest())
+    return sorted(
+        groups, key=lambda group: hashlib.sha256(f'{seed}{min(photo.digest for photo in group)}'.encode()).digest()
+    )
 
 
 def _check_enough(groups: list[list[Photo]], needed: int) -> None:
     if len(groups) < needed:
-        raise UserError(f'cannot make {needed} splits from {len(groups)} distinct photos or groups; copies count as one')
+        raise UserError(
+            f'cannot make {needed} splits from {len(groups)} distinct photos or groups; copies count as one'
+        )
 
 
 def with_splits(dataset: LabelledSet) -> LabelledSet:
@@ -36,7 +40,9 @@ def with_splits(dataset: LabelledSet) -> LabelledSet:
     map_in_threads(lambda photo: photo.digest, dataset.photos, 'hashing photos')
     pool, loose = dataset.split('train'), dataset.split(None)
     if pool and loose:
-        log.warning(f'labelled photos in no split, not used: {len(loose)} ({brief([photo.name for photo in loose], 3)})')
+        log.warning(
+            f'labelled photos in no split, not used: {len(loose)} ({brief([photo.name for photo in loose], 3)})'
+        )
     missing = [split for split in (('val',) if pool else ('val', 'test')) if not dataset.split(split)]
     if not pool and dataset.split('val'):
         missing = []
@@ -50,7 +56,11 @@ def with_splits(dataset: LabelledSet) -> LabelledSet:
         for split in missing:
             wanted, taken = max(1, round(len(pool) / 10)), 0
             for group in list(groups):
-                if taken < wanted and len(groups) > 1 and len(group) <= max(2 * wanted, min(map(len, groups)) if not taken else 0):
+                if (
+                    taken < wanted
+                    and len(groups) > 1
+                    and len(group) <= max(2 * wanted, min(map(len, groups)) if not taken else 0)
+                ):
                     moved.update(dict.fromkeys(group, split))
                     groups.remove(group)
                     taken += len(group)
@@ -60,9 +70,14 @@ def with_splits(dataset: LabelledSet) -> LabelledSet:
     trained = {photo.digest for photo, split in moved.items() if split == 'train'}
     leaked = [photo for photo in dataset.photos if photo.split in ('val', 'test') and photo.digest in trained]
     if leaked:
-        log.warning(f'held-out photos that are also in training, not scored: {len(leaked)} ({brief([p.name for p in leaked], 3)})')
+        log.warning(
+            f'held-out photos that are also in training, not scored: {len(leaked)} ({brief([p.name for p in leaked], 3)})'
+        )
     dropped = set(leaked)
-    result = replace(dataset, photos=[photo.in_split(moved.get(photo, photo.split)) for photo in dataset.photos if photo not in dropped])
+    result = replace(
+        dataset,
+        photos=[photo.in_split(moved.get(photo, photo.split)) for photo in dataset.photos if photo not in dropped],
+    )
     return result if result.split('val') else with_splits(result)
 
 
@@ -102,7 +117,9 @@ def _group_keys(photos: list[Photo], group_by: str) -> list[Hashable]:
     try:
         matches = [re.search(group_by, photo.name) for photo in photos]
     except re.error as error:
-        raise UserError(f'--group-by is "folder" or a regular expression, and {group_by!r} is neither ({error})') from None
+        raise UserError(
+            f'--group-by is "folder" or a regular expression, and {group_by!r} is neither ({error})'
+        ) from None
     if unmatched := [photo.name for photo, match in zip(photos, matches, strict=True) if not match]:
         raise UserError(f'--group-by {group_by!r} does not match {brief(unmatched)}')
     return [match.groups() or match[0] for match in matches if match]

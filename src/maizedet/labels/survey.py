@@ -41,10 +41,18 @@ class Survey:
             root = self.index.root
             folders = [above for above in (folder, *folder.parents) if above not in root.parents[LEVELS_UP:]]
             for above in folders:
-                if above not in self.yamls and above in root.parents and _is_part_of_dataset(root.relative_to(above).parts):
+                if (
+                    above not in self.yamls
+                    and above in root.parents
+                    and _is_part_of_dataset(root.relative_to(above).parts)
+                ):
                     self.yamls.update(_read_yamls(_files_in(above), self.findings))
             yaml = next((self.yamls[above] for above in folders if above in self.yamls), None) or self.yamls.get(root)
-            near = [above for above in folders if above not in root.parents or _is_part_of_dataset(root.relative_to(above).parts)]
+            near = [
+                above
+                for above in folders
+                if above not in root.parents or _is_part_of_dataset(root.relative_to(above).parts)
+            ]
             text = next((path for above in near for name in NAME_FILES for path in above.glob(_any_case(name))), None)
             self._class_lists[folder] = self._read_names(yaml, text)
         return self._class_lists[folder]
@@ -91,7 +99,11 @@ def survey(source: Path) -> Survey:
         files = []
     else:
         files = list(walk(root))
-        yamls = {} if names_one_file else _read_yamls([path for path in files if path.suffix.lower() in YAML_SUFFIXES], findings)
+        yamls = (
+            {}
+            if names_one_file
+            else _read_yamls([path for path in files if path.suffix.lower() in YAML_SUFFIXES], findings)
+        )
     locations = [location for yaml in yamls.values() for location in yaml.locations(findings)]
     if suffix in YAML_SUFFIXES and not locations and not findings.faults:
         files = list(walk(root))
@@ -103,9 +115,13 @@ def survey(source: Path) -> Survey:
     label_files = [
         path
         for path in ([source] if names_one_file else files)
-        if path.suffix.lower() in LABEL_SUFFIXES and path not in not_labels and (fold(path.name) not in NAME_FILES or index.has_stem(path.stem))
+        if path.suffix.lower() in LABEL_SUFFIXES
+        and path not in not_labels
+        and (fold(path.name) not in NAME_FILES or index.has_stem(path.stem))
     ]
-    return Survey(index, label_files, yamls, _declared_splits(locations or _list_locations(lists), index, findings), findings)
+    return Survey(
+        index, label_files, yamls, _declared_splits(locations or _list_locations(lists), index, findings), findings
+    )
 
 
 def _read_yamls(paths: list[Path], findings: Findings) -> dict[Path, DataYaml]:
@@ -125,7 +141,11 @@ def _read_yamls(paths: list[Path], findings: Findings) -> dict[Path, DataYaml]:
     for folder, found in by_folder.items():
         chosen[folder] = next((yaml for yaml in found if fold(yaml.path.stem) == 'data'), found[0])
         if fold(chosen[folder].path.stem) != 'data' and any(yaml.settings != found[0].settings for yaml in found):
-            findings.fault(found[0].path, '', f'{brief([yaml.path.name for yaml in found])} differ; give the one you mean as the dataset')
+            findings.fault(
+                found[0].path,
+                '',
+                f'{brief([yaml.path.name for yaml in found])} differ; give the one you mean as the dataset',
+            )
     return chosen
 
 

@@ -63,7 +63,9 @@ class _RankedClass:
 
     def curves(self, key: str) -> np.ndarray:
         hits, ignored = self.columns[key].T, self.columns['ignored'].T
-        return np.array([precision_curve(row[row | ~skip], self.objects) for row, skip in zip(hits, ignored, strict=True)])
+        return np.array(
+            [precision_curve(row[row | ~skip], self.objects) for row, skip in zip(hits, ignored, strict=True)]
+        )
 
     def precision_recall_f1(self, thresholds: np.ndarray) -> np.ndarray:
         hits = self.columns['hits'][:, 0]
@@ -87,7 +89,9 @@ def _mean(values: np.ndarray) -> float | None:
     return float(values.mean()) if len(values) else None
 
 
-def evaluate(matches: list[PhotoMatch], classes: list[str], oriented: bool, score_thr: float | None = None) -> Evaluation:
+def evaluate(
+    matches: list[PhotoMatch], classes: list[str], oriented: bool, score_thr: float | None = None
+) -> Evaluation:
     """Without ``score_thr``, takes the threshold with the best F1 on these very photos."""
     keys = 'names', 'scores', 'hits', 'prob_hits', 'ignored', 'duplicates', 'angle_errors', 'truth_names'
     if not any(len(match.truth_names) for match in matches):
@@ -108,16 +112,33 @@ def evaluate(matches: list[PhotoMatch], classes: list[str], oriented: bool, scor
     for name, one in ranked.items():
         curves = one.curves('hits')
         precision, recall, f1 = one.precision_recall_f1(np.array([score_thr]))[:, 0].tolist()
-        averaged[name] = {'P': precision, 'R': recall, 'F1': f1, 'mAP50': float(curves[0].mean()), 'mAP50-95': float(curves.mean())}
+        averaged[name] = {
+            'P': precision,
+            'R': recall,
+            'F1': f1,
+            'mAP50': float(curves[0].mean()),
+            'mAP50-95': float(curves.mean()),
+        }
         precision_curves[name] = curves[0]
         if oriented:
             curves = one.curves('prob_hits')
             averaged[name].update({'ProbIoU_mAP50': float(curves[0].mean()), 'ProbIoU_mAP50-95': float(curves.mean())})
 
-    by_class = {name: {'objects': one.objects, **averaged[name], **at_threshold(one.columns)} for name, one in ranked.items()}
+    by_class = {
+        name: {'objects': one.objects, **averaged[name], **at_threshold(one.columns)} for name, one in ranked.items()
+    }
     means = {key: float(np.mean([row[key] for row in averaged.values()])) for key in next(iter(averaged.values()))}
     overall = {'objects': len(columns['truth_names']), **means, **at_threshold(columns)}
-    return Evaluation(len(matches), oriented, score_thr, overall, by_class, precision_curves, classes, _confusion(matches, classes, score_thr))
+    return Evaluation(
+        len(matches),
+        oriented,
+        score_thr,
+        overall,
+        by_class,
+        precision_curves,
+        classes,
+        _confusion(matches, classes, score_thr),
+    )
 
 
 def _confusion(matches: list[PhotoMatch], classes: list[str], score_thr: float) -> np.ndarray:

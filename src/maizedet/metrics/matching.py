@@ -62,7 +62,9 @@ def match_photo(result: Result, photo: Photo, oriented: bool) -> PhotoMatch:
 
     ignored = np.zeros_like(hits)
     if crowds:
-        inside = intersection_matrix(corners, boxes_of(crowds, oriented)) / np.maximum(polygon_areas(corners), 1e-9)[:, None]
+        inside = (
+            intersection_matrix(corners, boxes_of(crowds, oriented)) / np.maximum(polygon_areas(corners), 1e-9)[:, None]
+        )
         inside *= names[:, None] == np.array([shape.name for shape in crowds], object)
         ignored = inside.max(axis=1)[:, None] >= IOU_THRESHOLDS
 

@@ -58,7 +58,9 @@ class YOLODetector(BaseModel):
             height, width = sample.ori_shape
             letterbox = Letterbox(width, height, max(inputs.shape[2:]))
             boxes, scores, labels = map(torch.from_numpy, select_boxes(*dense, letterbox, SCORE_FLOOR, coder.nms_iou))
-            sample.pred_instances = InstanceData(bboxes=coder.to_instances(boxes.float()), scores=scores.float(), labels=labels)
+            sample.pred_instances = InstanceData(
+                bboxes=coder.to_instances(boxes.float()), scores=scores.float(), labels=labels
+            )
         return data_samples
 
     def use_memory_format(self, memory_format: torch.memory_format) -> None:

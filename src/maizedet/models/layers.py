@@ -33,11 +33,15 @@ class LayerBuilder:
         return MODELS.build({**arguments, **({'type': choice} if isinstance(choice, str) else choice)})
 
     def down(self, name: str, in_channels: int, out_channels: int) -> nn.Module:
-        return self.build(name, 'ConvBlock', in_channels=in_channels, out_channels=out_channels, kernel_size=3, stride=2)
+        return self.build(
+            name, 'ConvBlock', in_channels=in_channels, out_channels=out_channels, kernel_size=3, stride=2
+        )
 
     def stage(self, name: str, in_channels: int, out_channels: int, deep: bool, expansion: float = 0.5) -> nn.Module:
         deep = deep or self.always_deep
-        return self.build(name, 'C3k2', in_channels=in_channels, out_channels=out_channels, deep=deep, expansion=expansion)
+        return self.build(
+            name, 'C3k2', in_channels=in_channels, out_channels=out_channels, deep=deep, expansion=expansion
+        )
 
     def check_all_used(self) -> None:
         if unknown := sorted(set(self.blocks) - set(self.names)):

@@ -22,7 +22,14 @@ from ..sheet import Placed, Sheet, declared, rectangle
 
 NOT_BOXES = ('point', 'points', 'line', 'linestrip', 'cuboid')
 NOT_CLASSES = ('__ignore__', '_background_')
-POINT_COUNTS = {'rectangle': (2, 4), 'mask': (2,), 'circle': (2,), 'rotation': (4,), 'oriented_rectangle': (4,), 'quadrilateral': (4,)}
+POINT_COUNTS = {
+    'rectangle': (2, 4),
+    'mask': (2,),
+    'circle': (2,),
+    'rotation': (4,),
+    'oriented_rectangle': (4,),
+    'quadrilateral': (4,),
+}
 FRAME_KEY = 'maizedetFrame'
 
 
@@ -30,7 +37,9 @@ def read(path: Path, document: dict[str, Any], index: PhotoIndex, findings: Find
     with expecting('X-AnyLabeling or LabelMe file'):
         if not isinstance(document['shapes'], list):
             raise LabelError('"shapes" is not a list')
-        is_labelme = bool(document['shapes']) and not any({'difficult', 'attributes', 'direction'} & set(s) for s in document['shapes'])
+        is_labelme = bool(document['shapes']) and not any(
+            {'difficult', 'attributes', 'direction', 'text'} & set(s) for s in document['shapes']
+        )
         written = posix(document.get('imagePath') or f'{path.stem}.jpg')
     shapes = _shapes(path, document['shapes'], findings)
     return Sheet(
@@ -42,6 +51,7 @@ def read(path: Path, document: dict[str, Any], index: PhotoIndex, findings: Find
         declared_size=declared(document.get('imageWidth'), document.get('imageHeight')),
         stored_frame=not is_labelme and document.get(FRAME_KEY) != 'upright' and _ignores_exif(document.get('version')),
         embedded=(lambda: _embedded(path)) if document.get('imageData') else None,
+        empty=not document['shapes'],
     )
 
 
@@ -68,7 +78,9 @@ def _find_photo(path: Path, written: PurePosixPath, index: PhotoIndex) -> Path |
     else:
         named = only([photo for photo in index.partners(path, written.stem) if fold(photo.name) == fold(written.name)])
     if named and namesakes and named not in namesakes:
-        raise LabelError(f'imagePath names {named.name}, but {namesakes[0].name} exists too; correct imagePath or the file name')
+        raise LabelError(
+            f'imagePath names {named.name}, but {namesakes[0].name} exists too; correct imagePath or the file name'
+        )
     return named or only(namesakes)
 
 
@@ -100,7 +112,9 @@ def _shape(kind: str, name: object, item: dict[str, Any]) -> Shape:
     xs, ys = zip(*points, strict=True)
     if kind == 'circle':
         radius = math.dist(*points)
-        return Shape(str(name), rectangle(xs[0] - radius, ys[0] - radius, xs[0] + radius, ys[0] + radius), 'upright', difficult)
+        return Shape(
+            str(name), rectangle(xs[0] - radius, ys[0] - radius, xs[0] + radius, ys[0] + radius), 'upright', difficult
+        )
     if kind in ('rectangle', 'mask'):
         return Shape(str(name), rectangle(min(xs), min(ys), max(xs), max(ys)), 'upright', difficult)
     return Shape(str(name), points, 'oriented', difficult)  # already turned: `direction` must not turn them again

@@ -64,7 +64,9 @@ def _shapes(path: Path, annotations: Annotations, names: dict[str, str], finding
             if (name := names.get(_key(item['category_id']))) is None:
                 raise LabelError(f'category_id {item["category_id"]} is not among the categories')
             if shape := _shape(name, item):
-                shapes.append((place, shape._replace(difficult=flag(item.get('ignore')), crowd=flag(item.get('iscrowd')))))
+                shapes.append(
+                    (place, shape._replace(difficult=flag(item.get('ignore')), crowd=flag(item.get('iscrowd'))))
+                )
             else:
                 findings.skip(path, place, 'its bbox is empty; if it was a rotation shape, use the X-AnyLabeling files')
     return shapes
@@ -108,7 +110,9 @@ def write(dataset: LabelledSet, folder: Path) -> Iterator[tuple[PurePosixPath, s
             images.append({'id': image_id, 'file_name': photo.name, 'width': width, 'height': height})
             corners, upright = to_corners(boxes_of(photo.shapes, True)), boxes_of(photo.shapes, False)
             upright[:, :2] -= upright[:, 2:4] / 2
-            for shape, ring, bbox, area in zip(photo.shapes, corners.round(4), upright.round(4), polygon_areas(corners), strict=True):
+            for shape, ring, bbox, area in zip(
+                photo.shapes, corners.round(4), upright.round(4), polygon_areas(corners), strict=True
+            ):
                 annotation = {'id': len(annotations) + 1, 'image_id': image_id, 'category_id': ids[shape.name]}
                 segmentation = [] if shape.kind == 'upright' else [ring.ravel().tolist()]
                 annotation.update(bbox=bbox[:4].tolist(), area=round(area, 2), iscrowd=int(shape.crowd))  # type: ignore[call-overload]

@@ -12,12 +12,16 @@ from ..layout import PhotoIndex, split_of_file, split_word
 from ..parsing import LabelError, expecting, number
 from ..sheet import Placed, Sheet, declared, pairs, rectangle, turned
 
+NOT_BOXES = ('tag', 'points', 'polyline', 'skeleton', 'cuboid')
+
 
 def read(path: Path, root: Element, index: PhotoIndex, findings: Findings) -> Iterator[Sheet]:
     if root.find('track') is not None:
-        raise LabelError('this is "CVAT for video", whose tracks are not read; export the task as "CVAT for images 1.1"')
+        raise LabelError(
+            'this is "CVAT for video", whose tracks are not read; export the task as "CVAT for images 1.1"'
+        )
     labels = root.iterfind('meta/*/labels/label')
-    classes = [label.findtext('name') or '' for label in labels if label.findtext('type') not in ('tag', 'points', 'polyline')]
+    classes = [label.findtext('name') or '' for label in labels if label.findtext('type') not in NOT_BOXES]
     for position, image in enumerate(root.iterfind('image'), start=1):
         with findings.catching(path, f'image {position}'), expecting('image'):
             name, split = image.attrib['name'], split_word(image.get('subset', '')) or split_of_file(path)
@@ -48,8 +52,14 @@ def _shapes(path: Path, image: Element, findings: Findings) -> Placed:
 def _shape(item: Element) -> Shape:
     name = item.attrib['label']
     if item.tag == 'polygon':
-        return Shape(name, pairs([number(value) for value in item.attrib['points'].replace(';', ',').split(',')]), 'polygon')
-    keys = {'box': ('xtl', 'ytl', 'xbr', 'ybr'), 'ellipse': ('cx', 'cy', 'rx', 'ry'), 'mask': ('left', 'top', 'width', 'height')}
+        return Shape(
+            name, pairs([number(value) for value in item.attrib['points'].replace(';', ',').split(',')]), 'polygon'
+        )
+    keys = {
+        'box': ('xtl', 'ytl', 'xbr', 'ybr'),
+        'ellipse': ('cx', 'cy', 'rx', 'ry'),
+        'mask': ('left', 'top', 'width', 'height'),
+    }
     x1, y1, x2, y2 = (number(item.get(key), key) for key in keys[item.tag])
     if item.tag == 'ellipse':
         x1, y1, x2, y2 = x1 - x2, y1 - y2, x1 + x2, y1 + y2

@@ -37,6 +37,7 @@ def read(path: Path, root: Element, index: PhotoIndex, findings: Findings) -> Sh
         photo_name=written.name if written.stem == path.stem and written.suffix else f'{path.stem}.jpg',
         declared_size=None if size is None else declared(size.findtext('width'), size.findtext('height')),
         stored_frame=is_rolabelimg,
+        empty=root.find('object') is None,
     )
 
 
@@ -52,7 +53,9 @@ def _shape(item: Element) -> Shape | None:
     if (polygon := item.find('polygon')) is not None and polygon.find('x1') is not None:
         values = {child.tag: child.text for child in polygon}
         corners = takewhile(lambda n: f'x{n}' in values, count(1))
-        return Shape(name, [(number(values[f'x{n}']), number(values.get(f'y{n}'))) for n in corners], 'polygon', difficult)
+        return Shape(
+            name, [(number(values[f'x{n}']), number(values.get(f'y{n}'))) for n in corners], 'polygon', difficult
+        )
     if (box := item.find('bndbox')) is None:
         return None
     x1, y1, x2, y2 = _numbers(box, 'xmin', 'ymin', 'xmax', 'ymax')

@@ -49,15 +49,21 @@ def _class_name(field: str, classes: ClassList | None) -> str:
             raise LabelError(f'class {field} is past the limit of {MAX_CLASSES} classes')
         return f'class_{index:.0f}'
     if index >= len(classes.names):
-        raise LabelError(f'class {index:.0f} is not in {classes.file.name}, which names {len(classes.names)} ({brief(classes.names, 10)})')
+        raise LabelError(
+            f'class {index:.0f} is not in {classes.file.name}, which names {len(classes.names)} ({brief(classes.names, 10)})'
+        )
     return classes.names[int(index)]
 
 
 def _shape(name: str, values: list[float]) -> Shape:
     if len(values) == 5:
-        raise LabelError('6 fields: the last could be a confidence, or an angle in unknown units; remove it or write four corners')
+        raise LabelError(
+            '6 fields: the last could be a confidence, or an angle in unknown units; remove it or write four corners'
+        )
     if len(values) < 4 or len(values) % 2:
-        raise LabelError(f'{len(values) + 1} fields; a row has 5 (box), 9 (oriented box) or an odd number from 7 (polygon)')
+        raise LabelError(
+            f'{len(values) + 1} fields; a row has 5 (box), 9 (oriented box) or an odd number from 7 (polygon)'
+        )
     if (furthest := max(values, key=abs)) > FURTHEST or furthest < -FURTHEST:
         raise LabelError(f"{furthest:g} looks like pixels; YOLO values are normalised by the photo's width and height")
     if len(values) > 4:

@@ -20,7 +20,9 @@ def from_text(path: Path) -> ClassList:
     while names and not names[-1]:
         names.pop()
     if '' in names:
-        raise LabelError('a blank line would shift the classes after it; remove it or name that class', f'line {names.index("") + 1}')
+        raise LabelError(
+            'a blank line would shift the classes after it; remove it or name that class', f'line {names.index("") + 1}'
+        )
     return ClassList(path, names)
 
 

@@ -13,7 +13,9 @@ class Grid:
         self.shapes = [(level.shape[2], level.shape[3]) for level in maps]
         points, strides = [], []
         for (height, width), stride in zip(self.shapes, level_strides, strict=True):
-            y, x = torch.meshgrid(torch.arange(height, device=device), torch.arange(width, device=device), indexing='ij')
+            y, x = torch.meshgrid(
+                torch.arange(height, device=device), torch.arange(width, device=device), indexing='ij'
+            )
             points.append((torch.stack((x, y), dim=2).flatten(0, 1) + 0.5) * stride)
             strides.append(torch.full_like(points[-1][:, :1], stride))
         self.points, self.strides = torch.cat(points), torch.cat(strides)

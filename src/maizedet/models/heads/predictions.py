@@ -26,7 +26,9 @@ class Predictions:
         cells = places % len(self.grid.points)
         sides = self.side_logits.flatten(0, 1).index_select(0, places).float()
         angles = self.angle_logits.flatten(0, 1).index_select(0, places).float()
-        return self._decode(sides, angles, self.grid.points[cells], self.grid.strides[cells]), sides.unflatten(1, (4, BINS))
+        return self._decode(sides, angles, self.grid.points[cells], self.grid.strides[cells]), sides.unflatten(
+            1, (4, BINS)
+        )
 
     def dense(self) -> tuple[Tensor, Tensor]:
         """Boxes in pixels and class scores, for every cell."""

@@ -13,31 +13,35 @@ from .base import DenseHead, LevelOutput
 from .predictions import BINS
 
 
-def output_conv(in_channels: int, out_channels: int, bias: float | None = None) -> nn.Conv2d:
-    conv = nn.Conv2d(in_channels, out_channels, 1)
-    if bias is not None and conv.bias is not None:
-        nn.init.constant_(conv.bias, bias)
-    return conv
+class ClassOutput(nn.Conv2d):
+    """One logit for each class. A level with this stride starts out expecting five objects in a 640-pixel image."""
+
+    def __init__(self, in_channels: int, num_classes: int, stride: int) -> None:
+        super().__init__(in_channels, num_classes, 1)
+        nn.init.constant_(self.get_parameter('bias'), log(5 / num_classes / (640 / stride) ** 2))
 
 
-def class_prior(num_classes: int, stride: int) -> float:
-    """The logit at which a level starts out expecting five objects in a 640-pixel image."""
-    return log(5 / num_classes / (640 / stride) ** 2)
+class SideOutput(nn.Conv2d):
+    """Logits over the distance to each of the four sides, all equally likely at the start."""
+
+    def __init__(self, in_channels: int) -> None:
+        super().__init__(in_channels, 4 * BINS, 1)
+        nn.init.ones_(self.get_parameter('bias'))
 
 
-def _dense_tower(in_channels: int, hidden: int, out_channels: int, bias: float | None = None) -> nn.Sequential:
-    return nn.Sequential(
-        ConvBlock(in_channels, hidden, 3), ConvBlock(hidden, hidden, 3), output_conv(hidden, out_channels, bias)
-    )
+def _dense_tower(in_channels: int, output: nn.Conv2d) -> nn.Sequential:
+    hidden = output.in_channels
+    return nn.Sequential(ConvBlock(in_channels, hidden, 3), ConvBlock(hidden, hidden, 3), output)
 
 
-def _separable_tower(in_channels: int, hidden: int, out_channels: int, bias: float) -> nn.Sequential:
+def _separable_tower(in_channels: int, output: nn.Conv2d) -> nn.Sequential:
+    hidden = output.in_channels
     return nn.Sequential(
         ConvBlock(in_channels, in_channels, 3, groups=in_channels),
         ConvBlock(in_channels, hidden),
         ConvBlock(hidden, hidden, 3, groups=hidden),
         ConvBlock(hidden, hidden),
-        output_conv(hidden, out_channels, bias),
+        output,
     )
 
 
@@ -49,11 +53,13 @@ class YOLO11Head(DenseHead):
         super().__init__(**shared)
         finest, classes = in_channels[0], self.num_classes
         self.class_towers = nn.ModuleList(
-            _separable_tower(width, max(finest, min(classes, 100)), classes, class_prior(classes, stride))
+            _separable_tower(width, ClassOutput(max(finest, min(classes, 100)), classes, stride))
             for width, stride in zip(in_channels, self.strides, strict=True)
         )
-        self.side_towers = nn.ModuleList(_dense_tower(width, max(64, finest // 4), 4 * BINS, 1.0) for width in in_channels)
-        self.angle_towers = nn.ModuleList(_dense_tower(width, finest // 4, 1) for width in in_channels if self.coder.oriented)
+        self.side_towers = nn.ModuleList(_dense_tower(width, SideOutput(max(64, finest // 4))) for width in in_channels)
+        self.angle_towers = nn.ModuleList(
+            _dense_tower(width, nn.Conv2d(finest // 4, 1, 1)) for width in in_channels if self.coder.oriented
+        )
 
     def forward(self, features: Sequence[Tensor]) -> list[LevelOutput]:
         outputs = []

@@ -44,7 +44,7 @@ class AngleLoss(WeightedLoss):
     """Teaches the angle of near-squares, whose Gaussians are circles and so give ProbIoU nothing to follow."""
 
     def per_cell(self, found: Tensor, wanted: Tensor) -> Tensor:
-        squareness = torch.exp(-torch.log(wanted[:, 2] / wanted[:, 3]) ** 2 / 9)
+        squareness = torch.exp(-(torch.log(wanted[:, 2] / wanted[:, 3]) ** 2) / 9)
         return squareness * torch.sin(2 * (found[:, 4] - wanted[:, 4])) ** 2
 
 

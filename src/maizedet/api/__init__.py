@@ -1,0 +1,1 @@
+"""The function behind each command. ``maizedet`` itself offers them all."""

@@ -1,0 +1,149 @@
+"""``maizedet data``."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from maizedet.core import results
+from maizedet.core.errors import UserError
+from maizedet.core.files import PathLike, atomic_write, check_replaceable
+from maizedet.core.progress import log, map_in_threads
+from maizedet.labels import LabelledSet, Photo, ReadOptions, read_dataset
+from maizedet.labels.checking import check
+from maizedet.labels.layout import split_word
+from maizedet.labels.offline_copies import with_training_copies
+from maizedet.labels.reading import read_leniently
+from maizedet.labels.sample import DEFAULT_PHOTOS, write_sample
+from maizedet.labels.splitting import DEFAULT_RATIO, balanced_split
+from maizedet.labels.writing import FORMATS, check_new_folder, check_outside, report_losses, write_dataset
+from maizedet.reports.box_statistics import draw_box_statistics
+from maizedet.reports.drawing import LONG_SIDE, draw_on_photo, drawing_path, save_drawing
+from maizedet.reports.tables import counts_table
+
+# Raise it when the generator changes, so that a model is never tested on a sample other than its own.
+SAMPLE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Checkup:
+    dataset: LabelledSet
+    faults: list[str]
+    warnings: list[str]
+
+    def __str__(self) -> str:
+        lines = [self.dataset.summary(), counts_table(self.dataset)] if self.dataset.photos else []
+        lines += [f'warning: {warning}' for warning in self.warnings] + [f'fault: {fault}' for fault in self.faults]
+        return '\n'.join([*lines, f'{len(self.faults)} faults, {len(self.warnings)} warnings'])
+
+
+def check_data(data: PathLike, *, out: PathLike | None = None, read_options: ReadOptions | None = None) -> Checkup:
+    """Finds every fault in a dataset, and with ``out`` draws its box sizes and angles as a PNG."""
+    dataset, faults = read_leniently(data, read_options)
+    if out and dataset.photos:
+        check_outside(Path(out), dataset)
+        draw_box_statistics(dataset, Path(out))
+        log.info(f'box sizes and angles: {out}')
+    return Checkup(dataset, *check(dataset, faults))
+
+
+def show_data(
+    data: PathLike,
+    out: PathLike,
+    *,
+    split: str | None = None,
+    limit: int | None = None,
+    upright: bool = False,
+    read_options: ReadOptions | None = None,
+) -> list[Path]:
+    """Draws the labels as training reads them. ``limit`` takes that many photos, spread evenly over the dataset."""
+    dataset = read_dataset(data, read_options)
+    check_outside(Path(out), dataset)
+    photos = dataset.split(split_word(split) or split) if split else dataset.photos
+    if not photos:
+        raise UserError(f'{dataset.root} has no {split} split')
+    if limit is not None and limit < 1:
+        raise UserError(f'the limit is {limit}; it must be at least 1')
+    if limit and limit < len(photos):
+        photos = [photos[position * len(photos) // limit] for position in range(limit)]
+
+    def draw(photo: Photo) -> Path:
+        labels, path = photo.as_result(oriented=not upright), drawing_path(Path(out), photo.name)
+        save_drawing(
+            draw_on_photo(photo.pixels(LONG_SIDE), photo.header.size, labels.corners, labels.names, dataset.classes),
+            path,
+        )
+        return path
+
+    paths = map_in_threads(draw, photos, 'drawing')
+    log.info(f'{len(paths)} pictures in {out}')
+    return paths
+
+
+def split_data(
+    data: PathLike,
+    out: PathLike,
+    *,
+    ratio: Sequence[float] = DEFAULT_RATIO,
+    seed: int = 0,
+    group_by: str | None = None,
+    augment: bool = False,
+    to: str | None = None,
+    read_options: ReadOptions | None = None,
+) -> LabelledSet:
+    """Writes a newly split copy of a dataset, and returns it. ``augment`` adds mirrored and brightened training photos."""
+    check_new_folder(Path(out))
+    dataset = read_dataset(data, read_options)
+    check_outside(Path(out), dataset)
+    has_crowds = any(shape.crowd for photo in dataset.photos for shape in photo.shapes)
+    to = _known_format(to or ('coco' if has_crowds else 'x-anylabeling'), list(FORMATS))
+    dataset = balanced_split(dataset, ratio, seed, group_by)
+    with TemporaryDirectory() as scratch:
+        write_dataset(with_training_copies(dataset, Path(scratch)) if augment else dataset, to, Path(out))
+    written = read_leniently(out)[0]
+    log.info(f'{counts_table(written)}\nwritten to {out} as {to}')
+    return written
+
+
+def convert_data(data: PathLike, to: str, out: PathLike, *, read_options: ReadOptions | None = None) -> None:
+    """Writes a copy of a dataset in another format, or with ``to='jsonl'`` its labels in the results layout."""
+    path, to = Path(out), _known_format(to, [*FORMATS, 'jsonl'])
+    if to == 'jsonl':
+        check_replaceable(path, results.SIGNATURE)
+    else:
+        check_new_folder(path)
+    dataset = read_dataset(data, read_options, need_photos=False)
+    check_outside(path, dataset)
+    if to == 'jsonl':
+        report_losses(dataset, to, holds={'oriented'})
+        with atomic_write(path) as file:
+            file.writelines(photo.as_result().to_line(split=photo.split) for photo in dataset.photos)
+    else:
+        write_dataset(dataset, to, path)
+    log.info(f'{len(dataset.photos)} photos written to {out} as {to}')
+
+
+def _known_format(name: str, known: list[str]) -> str:
+    if name not in known:
+        raise UserError(f'there is no format called {name}; choose {", ".join(known)}')
+    return name
+
+
+def make_sample(out: PathLike, *, photos: int = DEFAULT_PHOTOS, seed: int = 0) -> None:
+    """Generates a labelled, synthetic dataset of maize rows."""
+    check_new_folder(Path(out))
+    write_sample(Path(out), photos, seed)
+    log.info(f'{photos} synthetic photos of maize rows written to {out}')
+
+
+def built_in_sample() -> Path:
+    """The default sample, generated on first use in the user's cache folder."""
+    cache = user_cache_path('maizedet', ensure_exists=True)
+    folder = cache / f'synthetic-rows-{SAMPLE_VERSION}'
+    with FileLock(cache / 'sample.lock'):
+        if not folder.exists():
+            write_sample(folder)
+    return folder

@@ -1,0 +1,74 @@
+"""``maizedet doctor``."""
+
+import platform
+import re
+from dataclasses import dataclass, field
+from importlib import import_module, metadata
+
+from maizedet.version import __version__
+
+# Each maintained release, and the upstream distributions that install files under the same import name.
+FORKS = {
+    'onedl-mmengine': ('mmengine', 'mmengine-lite'),
+    'onedl-mmcv': ('mmcv', 'mmcv-full', 'mmcv-lite'),
+    'onedl-mmdetection': ('mmdet',),
+    'onedl-mmrotate': ('mmrotate',),
+}
+REQUIRED = ('torch', 'torchvision', *FORKS, 'numpy', 'pillow')
+INSTALL = 'in the maizedet folder, run: pip install -c requirements/constraints.txt -e .'
+
+
+@dataclass
+class Diagnosis:
+    """Each problem comes with its remedy."""
+
+    facts: dict[str, str] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        lines = [f'{name:18} {value}' for name, value in self.facts.items()]
+        return '\n'.join([*lines, *([f'problem: {problem}' for problem in self.problems] or ['no problems found'])])
+
+
+def doctor() -> Diagnosis:
+    """Versions, device, precision and operators. It works, and says why, where training would fail to import."""
+    installed = {re.sub(r'[-_.]+', '-', found.name or '').lower(): found.version for found in metadata.distributions()}
+    diagnosis = Diagnosis({'maizedet': __version__, 'python': f'{platform.python_version()} on {platform.platform()}'})
+    diagnosis.facts.update({name: installed.get(name, 'missing') for name in REQUIRED})
+    for fork, upstream in FORKS.items():
+        if rivals := [name for name in upstream if name in installed]:
+            found = ' and '.join(f'{name} {installed[name]}' for name in rivals)
+            remedy = f'pip uninstall -y {" ".join(rivals)} {fork}; then, {INSTALL}'
+            diagnosis.problems.append(
+                f'upstream {found} conflicts with {fork}, as both own the same import name. Run: {remedy}'
+            )
+    if missing := [name for name in REQUIRED if name not in installed]:
+        diagnosis.problems.append(f'{", ".join(missing)} not installed; {INSTALL}')
+    try:
+        diagnosis.facts['opencv'] = import_module('cv2').__version__
+        diagnosis.facts.update(_hardware())
+    except Exception as error:  # a broken install can fail in any way
+        diagnosis.problems.append(f'the libraries do not load ({type(error).__name__}: {error}); {remedy_for(error)}')
+    return diagnosis
+
+
+def remedy_for(error: Exception) -> str:
+    if 'libGL' in str(error) or 'libglib' in str(error) or 'libgthread' in str(error):
+        return 'OpenCV needs system libraries: apt-get install libgl1 libglib2.0-0'
+    return f'mend any conflict that `maizedet doctor` names, or else, {INSTALL}'
+
+
+def _hardware() -> dict[str, str]:
+    import torch
+
+    from maizedet import ops
+    from maizedet.engine.hardware import best_memory_format, best_precision, choose_device
+
+    device = choose_device(None)
+    name = torch.cuda.get_device_name(device) if device.type == 'cuda' else torch.backends.cpu.get_cpu_capability()
+    served = f'not compiled, and not needed; maizedet serves {", ".join(ops.stand_in.SERVED)}'
+    return {
+        'device': f'{device} ({name}), {torch.get_num_threads()} threads',
+        'precision': f'{best_precision(device)} for training, {str(best_memory_format(device)).removeprefix("torch.")}',
+        'mmcv operators': 'compiled' if ops.COMPILED else served,
+    }

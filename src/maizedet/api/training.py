@@ -1,0 +1,111 @@
+"""``maizedet train``."""
+
+import logging
+import os
+import shlex
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from mmengine.dist import broadcast_object_list, is_main_process
+
+from maizedet.core.errors import Interrupted
+from maizedet.core.files import PathLike, absolute
+from maizedet.core.progress import log
+from maizedet.engine import folder as run_folder
+from maizedet.engine.checkpoint import Checkpoint
+from maizedet.engine.config import load_config
+from maizedet.engine.distributed import process_group
+from maizedet.engine.hardware import choose_device, use_threads
+from maizedet.engine.resuming import load_last, stored_flags
+from maizedet.engine.training import run_training
+from maizedet.labels import ReadOptions, read_dataset
+from maizedet.labels.splitting import with_splits
+from maizedet.labels.writing import check_outside
+
+from .data import built_in_sample
+
+
+def train(
+    config: PathLike,
+    data: PathLike | None = None,
+    *,
+    epochs: int | None = None,
+    img_size: int | None = None,
+    batch_size: int | None = None,
+    seed: int | None = None,
+    init: PathLike | None = None,
+    work_dir: PathLike | None = None,
+    resume: bool = False,
+    amp: bool = False,
+    cfg_options: dict[str, Any] | None = None,
+    read_options: ReadOptions | None = None,
+    launcher: str = 'none',
+    device: str | None = None,
+    threads: int | None = None,
+) -> Path:
+    """Trains a config, given by path or shipped name, and returns the path of the best checkpoint."""
+    chosen_device = choose_device(device)
+    use_threads(threads)
+    given = {
+        'data_root': data and str(absolute(data)),
+        'epochs': epochs,
+        'img_size': img_size,
+        'batch_size': batch_size,
+        'seed': seed,
+    }
+    flags = {key: value for key, value in {**given, **vars(read_options or ReadOptions())}.items() if value is not None}
+    options = {**(cfg_options or {}), **({'precision': 'bfloat16'} if amp else {})}
+    settings = load_config(config, {**options, **flags})
+
+    with ExitStack() as stack:
+        stack.enter_context(process_group(launcher, on_cpu=chosen_device.type == 'cpu'))
+        shared = [
+            Path(
+                work_dir or settings.get('work_dir') or run_folder.default_folder(Path(settings.filename).stem, resume)
+            )
+        ]
+        broadcast_object_list(shared)
+        folder = shared[0]
+        if is_main_process():
+            stack.enter_context(run_folder.occupied(folder, resume))
+        else:
+            log.setLevel(logging.ERROR)
+
+        resumed = load_last(folder) if resume else None
+        if resume and not resumed:
+            log.warning(f'nothing to resume: {folder} never reached its first checkpoint, so it starts again')
+        if earlier := {
+            key: value for key, value in stored_flags(resumed).items() if key not in options and key not in flags
+        }:
+            flags.update(earlier)
+            settings = load_config(config, {**options, **flags})
+        init = init or settings.get('load_from')
+        start = Checkpoint.load(Path(init)) if init and str(init).lower() != 'none' and not resumed else None
+
+        if settings.data_root is None:
+            log.warning('no --data given: training on the generated, synthetic sample of maize rows')
+        dataset = read_dataset(
+            settings.data_root or built_in_sample(), ReadOptions(settings.exif_frame, settings.label_format)
+        )
+        check_outside(folder, dataset)
+        log.info(f'run folder: {folder}')
+        try:
+            best = run_training(settings, with_splits(dataset), folder, chosen_device, flags, resumed, start)
+        except KeyboardInterrupt:
+            if not (folder / run_folder.LAST).exists():
+                raise Interrupted('stopped before the first epoch ended, so there is nothing to resume yet') from None
+            command = [
+                'maizedet',
+                'train',
+                os.fspath(folder / run_folder.CONFIG),
+                '--work-dir',
+                os.fspath(folder),
+                '--resume',
+            ]
+            raise Interrupted(f'stopped. To go on from the last finished epoch:\n  {shlex.join(command)}') from None
+        figures = ', '.join(f'{name} {100 * (best.get(name) or 0):.1f}' for name in ('mAP50', 'mAP50-95'))
+        log.info(
+            f'best: epoch {best["epoch"]}, validation {figures}{" (synthetic data)" * dataset.synthetic}, in {folder / run_folder.BEST}'
+        )
+    return folder / run_folder.BEST

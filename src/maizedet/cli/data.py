@@ -1,0 +1,89 @@
+"""``data check``, ``show``, ``split``, ``convert`` and ``sample``."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import maizedet
+
+from .options import DATA_HELP, LABEL_FORMATS, add_command, add_reading, prepared
+
+
+def add_commands(commands: Any) -> None:
+    summary = 'check, show, split, convert or generate a dataset'
+    tools = commands.add_parser('data', help=summary, description=summary).add_subparsers(metavar='TOOL', required=True)
+
+    def add_tool(name: str, summary: str, run: Any) -> Any:
+        parser = add_command(tools, name, summary, run)
+        parser.add_argument('data', metavar='DIR', help=DATA_HELP)
+        add_reading(parser)
+        return parser
+
+    parser = add_tool('check', 'count a dataset and list its faults', _check)
+    parser.add_argument(
+        '--out', metavar='FILE.png', help='the picture of box sizes and angles (default: in work_dirs/data/)'
+    )
+
+    parser = add_tool('show', 'draw the labels as training will see them', _show)
+    parser.add_argument('--out', '--show-dir', metavar='DIR', help='default: in work_dirs/data/')
+    parser.add_argument('--split', metavar='NAME', help='only train, val or test')
+    parser.add_argument('--limit', type=int, metavar='N', help='only this many photos, spread over the dataset')
+    parser.add_argument('--upright', action='store_true', help='as a model with upright boxes sees them')
+
+    parser = add_tool('split', 'write a copy that is split by class, with copies of a photo on one side', _split)
+    parser.add_argument('--out', metavar='DIR', required=True, help='a new folder')
+    parser.add_argument('--ratio', type=ratio, metavar='TRAIN:VAL:TEST', help='default: 8:1:1')
+    parser.add_argument('--seed', type=int, metavar='N')
+    parser.add_argument(
+        '--group-by',
+        metavar='folder|REGEX',
+        help='keep photos together that share a folder, or the part of their path that matches',
+    )
+    parser.add_argument(
+        '--augment', action='store_true', help='add mirrored and brightened copies to the training split'
+    )
+    parser.add_argument(
+        '--to', choices=LABEL_FORMATS, help='default: x-anylabeling, or coco where there are crowd regions'
+    )
+
+    parser = add_tool('convert', 'write a copy in another format', _convert)
+    parser.add_argument('--to', choices=(*LABEL_FORMATS, 'jsonl'), required=True)
+    parser.add_argument('--out', metavar='PATH', required=True, help='a new folder, or a file for jsonl')
+
+    parser = add_command(tools, 'sample', 'generate a labelled, synthetic dataset of maize rows', _sample)
+    parser.add_argument('out', metavar='DIR', help='a new folder')
+    parser.add_argument('--photos', type=int, metavar='N', help='default: 200')
+    parser.add_argument('--seed', type=int, metavar='N')
+
+
+def ratio(text: str) -> list[float]:
+    return [float(part) for part in re.split('[:,/]', text)]
+
+
+def _default_output(data: str, name: str) -> Path:
+    source = Path(data).resolve()
+    return Path('work_dirs', 'data', (source if source.is_dir() else source.parent).name, name)
+
+
+def _check(**options: Any) -> int:
+    options.setdefault('out', _default_output(options['data'], 'boxes.png'))
+    checkup = maizedet.check_data(**prepared(options))
+    print(checkup)
+    return int(bool(checkup.faults))
+
+
+def _show(**options: Any) -> None:
+    options.setdefault('out', _default_output(options['data'], 'labels'))
+    maizedet.show_data(**prepared(options))
+
+
+def _split(**options: Any) -> None:
+    maizedet.split_data(**prepared(options))
+
+
+def _convert(**options: Any) -> None:
+    maizedet.convert_data(**prepared(options))
+
+
+def _sample(**options: Any) -> None:
+    maizedet.make_sample(**options)

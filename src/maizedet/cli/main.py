@@ -1,0 +1,77 @@
+"""Runs a command, and turns a user's mistake into a short message."""
+
+import argparse
+import io
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from maizedet.core.errors import UserError
+from maizedet.version import __version__
+
+from . import data, models
+
+INTERRUPTED = 130
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog='maizedet', description='PGi-YOLO and YOLOv11-MPD: detectors for maize.')
+    parser.add_argument('--version', action='version', version=f'maizedet {__version__}')
+    commands = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
+    models.add_commands(commands)
+    data.add_commands(commands)
+    return parser
+
+
+class ConsoleHandler(logging.Handler):
+    """Prints through the console of the progress bars, so that a line never cuts through one."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from maizedet.core.progress import console
+
+        console.print(('warning: ' if record.levelno >= logging.WARNING else '') + record.getMessage())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors='backslashreplace')  # a terminal that cannot show a name must not stop the work
+    parser = build_parser()
+    parsed, stray = parser.parse_known_args(arguments)
+    options = vars(parsed)
+    # argparse ends a list of positionals at the first option, so `test CONFIG --data D MODEL` leaves MODEL over.
+    if stray and 'files' in options and not any(word.startswith('-') for word in stray):
+        options['files'] += stray
+    elif stray:
+        parser.error(f'unrecognized arguments: {" ".join(stray)}')
+
+    log, handler = logging.getLogger('maizedet'), ConsoleHandler()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return options.pop('run')(**options) or 0
+    except UserError as error:
+        return _fail(str(error))
+    except BrokenPipeError:  # the reader, such as `head`, has all it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        return _fail(f'{error.filename}: {error.strerror}' if error.filename else str(error))
+    except ImportError as error:
+        from maizedet.api.diagnosis import remedy_for
+
+        return _fail(f'a library does not load ({error}); {remedy_for(error)}')
+    except KeyboardInterrupt as interrupt:
+        print(str(interrupt) or 'stopped', file=sys.stderr)
+        return INTERRUPTED
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+        log.removeHandler(handler)
+
+
+def _fail(message: str) -> int:
+    print(f'error: {message}', file=sys.stderr)
+    return 1

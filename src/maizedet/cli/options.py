@@ -1,0 +1,64 @@
+"""Options that several commands share."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+import maizedet
+
+LABEL_FORMATS = ('x-anylabeling', 'yolo', 'yolo-obb', 'coco', 'dota')
+DATA_HELP = 'a folder of labelled photos, a data.yaml or an annotation file'
+
+
+def add_command(commands: Any, name: str, summary: str, run: Callable[..., int | None]) -> argparse.ArgumentParser:
+    """An option that is not given is not passed, so each default stands once, in the function."""
+    parser = commands.add_parser(name, help=summary, description=summary, argument_default=argparse.SUPPRESS)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_hardware(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('--device', help='cpu, mps, cuda or cuda:N (default: a CUDA GPU if there is one)')
+    parser.add_argument('--threads', type=int, metavar='N', help='CPU threads (default: one for each core)')
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--exif-frame',
+        choices=('upright', 'stored'),
+        help='how turned photos were shown when labelled, where the labels do not say',
+    )
+    parser.add_argument(
+        '--label-format',
+        choices=('x-anylabeling', 'voc', 'cvat', 'coco', 'dota', 'yolo'),
+        help='read only this format, where a folder has several',
+    )
+
+
+def add_config_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--cfg-options',
+        nargs='+',
+        action='extend',
+        metavar='KEY=VALUE',
+        help='override settings, such as recipe.lr=0.002 model.scale=s',
+    )
+
+
+def prepared(options: dict[str, Any]) -> dict[str, Any]:
+    """The parsed options as a command's function takes them."""
+    reading = {key: options.pop(key) for key in ('exif_frame', 'label_format') if key in options}
+    if reading:
+        options['read_options'] = maizedet.ReadOptions(**reading)
+    if 'cfg_options' in options:
+        from mmengine.config import DictAction
+
+        parsed = argparse.Namespace()
+        try:
+            DictAction([], 'settings')(argparse.ArgumentParser(), parsed, options['cfg_options'])
+        except (ValueError, AssertionError):
+            raise maizedet.UserError(
+                f'--cfg-options takes KEY=VALUE pairs; got {" ".join(options["cfg_options"])}'
+            ) from None
+        options['cfg_options'] = parsed.settings
+    return options

@@ -1,0 +1,117 @@
+"""Checkpoints: tensors and plain values only, with the model described as data. Opening one runs no code."""
+
+import io
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from maizedet.core.errors import UserError, brief
+from maizedet.core.files import atomic_write
+from maizedet.registry import MODELS, TASK_UTILS
+from maizedet.runtime import ModelInfo
+
+FORMAT, FORMAT_VERSION = 'maizedet-checkpoint', 1
+MAX_GIGABYTES, MAX_DESCRIPTION_DEPTH, MAX_DESCRIPTION_ITEMS = 4, 10, 2000
+FORBIDDEN_KEYS = ('_scope_', 'init_cfg')
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """``state_dict`` has the averaged weights. Only ``last.pth`` has ``training``, which resuming needs."""
+
+    info: ModelInfo
+    model: dict[str, Any]
+    state_dict: dict[str, Tensor]
+    epoch: int
+    training: dict[str, Any] | None = None
+
+    def save(self, path: Path) -> None:
+        content = {'format': FORMAT, 'format_version': FORMAT_VERSION, **vars(self), 'info': self.info.to_dict()}
+        buffer = io.BytesIO()  # writing it ourselves makes a full disk an OSError, and not an internal error of torch's
+        torch.save(content, buffer)
+        with atomic_write(path) as file:
+            file.write(buffer.getbuffer())
+
+    @classmethod
+    def load(cls, path: Path) -> 'Checkpoint':
+        content = _read(path)
+        if not isinstance(content, dict) or content.get('format') != FORMAT:
+            raise UserError(f'{path} is not a maizedet checkpoint')
+        version = content.get('format_version')
+        if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
+            raise UserError(
+                f'{path} has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade maizedet'
+            )
+        try:
+            checkpoint = cls(
+                ModelInfo(**content['info']), *(content[key] for key in ('model', 'state_dict', 'epoch', 'training'))
+            )
+            checkpoint._check()
+        except Exception as error:  # constructors can fail in any way on a description that was tampered with
+            raise UserError(f'{path}: the checkpoint is not valid ({type(error).__name__}: {error})') from None
+        return checkpoint
+
+    def _check(self) -> None:
+        """Builds the model without memory, so that a description can ask for no more than its weights hold."""
+        check_description(self.model)
+        with torch.device('meta'):
+            model = MODELS.build(self.model)
+        wanted, stored = (
+            {name: value.shape for name, value in state.items()} for state in (model.state_dict(), self.state_dict)
+        )
+        if differing := sorted(name for name in wanted.keys() | stored.keys() if wanted.get(name) != stored.get(name)):
+            raise ValueError(f'its weights do not fit its model at {brief(differing, 3)}')
+        if any(
+            value.untyped_storage().nbytes() < value.nbytes or not value.isfinite().all()
+            for value in self.state_dict.values()
+        ):
+            raise ValueError('some weights are incomplete or not finite')
+        if (model.head.num_classes, model.head.coder.oriented) != (len(self.info.classes), self.info.oriented):
+            raise ValueError('its classes or kind of box do not fit its model')
+
+
+def _read(path: Path) -> Any:
+    if not path.is_file():
+        hint = f'; did you mean {path / "best.pth"}?' if (path / 'best.pth').is_file() else ''
+        raise UserError(f'{path}: no such checkpoint file{hint}')
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_GIGABYTES << 30:
+                raise UserError(f'{path}: larger than the limit of {MAX_GIGABYTES} GB')
+            if archive.testzip():
+                raise zipfile.BadZipFile
+    except (zipfile.BadZipFile, NotImplementedError, ValueError, RuntimeError, EOFError):
+        raise UserError(f'{path} is not a checkpoint, or is damaged or cut short') from None
+    try:
+        with path.open('rb') as file:
+            return torch.load(file, map_location='cpu', weights_only=True)
+    except Exception:  # the restricted unpickler has no one error type
+        raise UserError(
+            f'{path} is not a maizedet checkpoint: it holds more than tensors and plain values, so it was not opened'
+        ) from None
+
+
+def check_description(description: Any) -> None:
+    """MMEngine would import any dotted name that it is given, so only our own registered components may be named."""
+    MODELS.import_from_location()
+    known = MODELS.module_dict.keys() | TASK_UTILS.module_dict.keys()
+    pending, seen = [('model', description, 0)], 0
+    while pending:
+        key, value, depth = pending.pop()
+        seen += 1
+        if depth > MAX_DESCRIPTION_DEPTH or seen > MAX_DESCRIPTION_ITEMS:
+            raise ValueError('the model description is past the limit of size or nesting')
+        if key in FORBIDDEN_KEYS or not isinstance(value, dict | list | tuple | str | int | float | None):
+            raise ValueError(f'the model description may not hold {key}')
+        if key == 'type' and value not in known:
+            raise ValueError(f'{value!r} is not a registered maizedet component')
+        if isinstance(value, dict):
+            if key == 'blocks':  # where a bare name is a type too
+                pending += [('type', item, depth + 1) for item in value.values() if not isinstance(item, dict)]
+            pending += [(name, item, depth + 1) for name, item in value.items()]
+        elif isinstance(value, list | tuple):
+            pending += [(key, item, depth + 1) for item in value]

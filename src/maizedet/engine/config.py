@@ -1,0 +1,136 @@
+"""Loading a config, and deriving the rest of a run from its few settings and the data."""
+
+import copy
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+import maizedet
+from maizedet.core.errors import UserError
+from maizedet.core.files import PathLike
+from maizedet.core.letterbox import MAX_IMG_SIZE, SIZE_MULTIPLE
+from maizedet.labels import LabelledSet
+from maizedet.registry import TASK_UTILS
+
+from .recipe import Recipe, choose_recipe
+
+SMALLEST_IMG_SIZE = 64
+# Top-level keys of MMEngine's that a config may add.
+RUNNER_KEYS = {'work_dir', 'load_from', 'custom_hooks', 'custom_imports', 'env_cfg'}
+
+
+def shipped_configs() -> dict[str, Path]:
+    package = Path(maizedet.__file__).parent
+    folder = package / '.mim' / 'configs' if (package / '.mim').is_dir() else package.parents[1] / 'configs'
+    paths = sorted(path for path in folder.rglob('*.py') if '_base_' not in path.parts)
+    return {path.relative_to(folder).with_suffix('').as_posix(): path for path in paths}
+
+
+def load_config(name: PathLike, options: dict[str, Any] | None = None) -> Config:
+    """A config file, or a shipped config by name, with dotted ``options`` laid over it."""
+    path, shipped = Path(name), shipped_configs()
+    if not path.is_file():
+        wanted = path.as_posix().removesuffix('.py').removeprefix('configs/')
+        found = [file for key, file in shipped.items() if wanted in (key, file.stem)]
+        if not found:
+            raise UserError(f'{name}: no such config. The shipped ones are {", ".join(shipped)}')
+        path = found[0]
+    if path.suffix != '.py':
+        raise UserError(f'{path} is not a config, which is a Python file; a dataset goes after --data')
+    try:
+        config = Config.fromfile(os.fspath(path))
+    except Exception as error:  # a config is code, and can fail in any way
+        raise UserError(f'{path}: the config does not load ({type(error).__name__}: {error})') from None
+    if missing := [key for key in ('model', 'paper_recipe', 'train_dataloader') if key not in config]:
+        raise UserError(f'{path} lacks {", ".join(missing)}; start from a shipped config with _base_')
+    if unknown := sorted({key.split('.')[0] for key in options or {}} - set(config) - RUNNER_KEYS):
+        raise UserError(f'{path} has no setting {", ".join(unknown)}; it has {", ".join(sorted(config))}')
+    try:
+        config.merge_from_dict(options or {})
+    except (TypeError, KeyError) as error:
+        raise UserError(f'the options do not fit {path}: {error}') from None
+    _check_settings(config)
+    return config
+
+
+def _check_settings(config: Config) -> None:
+    limits = {
+        'epochs': (1, 10**6),
+        'batch_size': (1, 10**5),
+        'seed': (0, 2**32 - 1),
+        'img_size': (SMALLEST_IMG_SIZE, MAX_IMG_SIZE),
+    }
+    for key, (low, high) in limits.items():
+        if type(config[key]) is not int or not low <= config[key] <= high:
+            raise UserError(f'{key} is {config[key]!r}; it must be a whole number from {low} to {high}')
+    if config.img_size % SIZE_MULTIPLE:
+        raise UserError(
+            f'img_size is {config.img_size}; it must be a multiple of {SIZE_MULTIPLE}, such as {_rounded(config.img_size)}'
+        )
+    if config.precision not in ('auto', 'bfloat16', 'float32'):
+        raise UserError(f'precision is {config.precision!r}; it must be auto, bfloat16 or float32')
+    derived = {
+        'train_cfg.max_epochs': 'epochs',
+        'train_dataloader.batch_size': 'batch_size',
+        'optim_wrapper.optimizer': 'recipe',
+    }
+    for key, setting in derived.items():
+        section, name = key.split('.')
+        if name in config[section]:
+            raise UserError(f'{key} is derived when a run starts; set {setting} instead')
+
+
+def _rounded(size: float) -> int:
+    return max(SMALLEST_IMG_SIZE, round(size / SIZE_MULTIPLE) * SIZE_MULTIPLE)
+
+
+def is_oriented(config: Config) -> bool:
+    return TASK_UTILS.build(config.model.head.coder).oriented
+
+
+def settle(config: Config, dataset: LabelledSet, processes: int = 1) -> tuple[Config, str]:
+    """The config with the data's classes and the whole recipe filled in, and why that recipe. It trains the same again."""
+    config = copy.deepcopy(config)
+    batch = config.batch_size * processes
+    recipe, reason = choose_recipe(
+        config.paper_recipe, config.recipe, len(dataset.split('train')), config.epochs, batch
+    )
+    config.classes, config.model.head.num_classes = list(dataset.classes), len(dataset.classes)
+    config.recipe = {'adapt': config.recipe.get('adapt', True), **asdict(recipe)}
+    return config, f'{recipe.describe(batch)}: {reason}'
+
+
+def runner_settings(config: Config, dataset: LabelledSet, precision: str, processes: int = 1) -> dict[str, Any]:
+    """The arguments of MMEngine's Runner for a settled config. A pure function of what it is given."""
+    settings = copy.deepcopy(config.to_dict())
+    chosen = {key: value for key, value in settings['recipe'].items() if key != 'adapt'}
+    recipe, batch = Recipe(**chosen), config.batch_size * processes
+
+    for step in settings['augmentation']:
+        if step['type'] == 'MosaicWarp':
+            step['mosaic_until'] = config.epochs - recipe.mosaic_off_epochs
+    train, val = settings['train_dataloader'], settings['val_dataloader']
+    train['batch_size'] = config.batch_size
+    train['batch_sampler']['sizes'] = [_rounded(config.img_size * factor) for factor in config.multi_scale]
+    train['dataset']['pipeline'] = [*settings['augmentation'], {'type': 'PackPhoto'}]
+    for loader, split in ((train, 'train'), (val, 'val')):
+        loader['dataset'].update(data=dataset, split=split, img_size=config.img_size, oriented=is_oriented(config))
+    settings['train_cfg']['max_epochs'] = config.epochs
+
+    # Gradients are sums over photos, so decay keeps its weight against them by growing with the photos in a step.
+    decay = recipe.weight_decay * batch * recipe.accumulation(batch) / max(recipe.nominal_batch, 1)
+    momentum = (
+        {'momentum': recipe.momentum, 'nesterov': True}
+        if recipe.optimizer == 'SGD'
+        else {'betas': (recipe.momentum, 0.999)}
+    )
+    optimizer = {'type': recipe.optimizer, 'lr': recipe.lr, 'weight_decay': decay, **momentum}
+    settings['optim_wrapper'].update(optimizer=optimizer, batch_size=batch, precision=precision)
+    settings['default_hooks']['param_scheduler']['recipe'] = chosen
+
+    passed = 'model', 'train_dataloader', 'val_dataloader', 'train_cfg', 'val_cfg', 'val_evaluator', 'optim_wrapper'
+    passed += 'default_hooks', 'custom_hooks', 'visualizer', 'log_level', 'default_scope', 'env_cfg'  # type: ignore[assignment]
+    return {**{key: settings[key] for key in passed if key in settings}, 'randomness': {'seed': config.seed}}

@@ -1,0 +1,54 @@
+"""Choosing the device, threads, precision and memory layout that this machine does well."""
+
+import ctypes
+import os
+import platform
+
+import torch
+
+from maizedet.core.errors import UserError
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+
+
+def choose_device(name: str | None) -> torch.device:
+    """A CUDA GPU where there is one, unless ``name`` says ``cpu``, ``mps``, ``cuda:1`` or just ``1``."""
+    if name in (None, 'auto'):
+        name = f'cuda:{os.environ.get("LOCAL_RANK", 0)}' if torch.cuda.is_available() else 'cpu'
+    counts = {'cpu': 1, 'cuda': torch.cuda.device_count(), 'mps': int(torch.backends.mps.is_available())}
+    kind, _, index = (f'cuda:{name}' if str(name).isdecimal() else str(name)).partition(':')
+    if not (index or '0').isdecimal() or int(index or 0) >= counts.get(kind, 0):
+        present = ['cpu', *(f'cuda:{index}' for index in range(counts['cuda'])), *['mps'] * counts['mps']]
+        raise UserError(f'device {name} is not available; this machine has {", ".join(present)}')
+    return torch.device(kind, int(index or 0)) if kind == 'cuda' else torch.device(kind)
+
+
+def use_threads(threads: int | None) -> None:
+    if threads is not None:
+        if threads < 1:
+            raise UserError(f'threads is {threads}; it must be at least 1')
+        torch.set_num_threads(threads)
+
+
+def best_precision(device: torch.device) -> str:
+    """bfloat16 only where the hardware computes in it: emulated, it is slower than float32."""
+    if device.type == 'cuda':
+        native = torch.cuda.get_device_capability(device)[0] >= 8
+    else:
+        native = device.type == 'cpu' and torch.cpu._is_avx512_bf16_supported()
+        native = native and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return 'bfloat16' if native else 'float32'
+
+
+def best_memory_format(device: torch.device) -> torch.memory_format:
+    """Channels-last, except where others report it wrong (Apple's MPS) or slow (CUDA on Windows)."""
+    avoid = device.type == 'mps' or (device.type == 'cuda' and platform.system() == 'Windows')
+    return torch.contiguous_format if avoid else torch.channels_last
+
+
+def keep_freed_memory() -> None:
+    """By default glibc hands each large tensor back to the system, and every step pays to fault it in again."""
+    if platform.libc_ver()[0] == 'glibc':
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)

@@ -1,0 +1,43 @@
+"""Learning rate, momentum and accumulation through a run."""
+
+from typing import Any
+
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from maizedet.registry import HOOKS
+
+from ..recipe import Recipe
+
+SGD_START = {'bias_lr': 0.1, 'momentum': 0.8}
+
+
+@HOOKS.register_module()
+class ScheduleHook(Hook):
+    """All three are functions of the epoch and batch, and every epoch ends on a step, so resuming restores nothing."""
+
+    def __init__(self, recipe: dict[str, Any] | None = None) -> None:
+        self.settings = recipe or {}
+        self.pending = 0
+
+    def before_train(self, runner: Runner) -> None:
+        self.recipe = Recipe(**self.settings)
+
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
+        recipe, wrapper, batches = self.recipe, runner.optim_wrapper, len(runner.train_dataloader)
+        warmth = min(1.0, (runner.iter + 1) / max(1.0, recipe.warmup_epochs * batches))
+
+        def warmed(start: float, end: float) -> float:
+            return start + (end - start) * warmth
+
+        rate, is_sgd = recipe.lr * recipe.rate_factor(runner.epoch, runner.max_epochs), recipe.optimizer == 'SGD'
+        for group in wrapper.optimizer.param_groups:
+            group['lr'] = warmed(SGD_START['bias_lr'] if is_sgd and group['kind'] == 'biases' else 0.0, rate)
+            if is_sgd:
+                group['momentum'] = warmed(SGD_START['momentum'], recipe.momentum)
+        self.pending += 1
+        wrapper.steps_now = (
+            self.pending >= round(warmed(1, recipe.accumulation(wrapper.batch_size))) or batch_idx == batches - 1
+        )
+        if wrapper.steps_now:
+            self.pending = 0

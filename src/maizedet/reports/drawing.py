@@ -1,0 +1,100 @@
+"""Boxes drawn on photos."""
+
+import colorsys
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from math import ceil, sqrt
+from pathlib import Path
+
+import cv2
+import numpy as np
+from noto_cjk_sans_jp_regular import FONT_PATH
+from PIL import Image, ImageDraw, ImageFont
+
+from maizedet.core.files import check_replaceable
+from maizedet.core.images import encode_jpeg
+from maizedet.core.letterbox import Letterbox
+
+LONG_SIDE = 1920
+SIGNATURE = b'drawn by maizedet'
+# Past this many boxes, a caption on each would hide the photo, so a key names the colours instead.
+MOST_CAPTIONS = 12
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(str(FONT_PATH), size)
+
+
+def class_colour(position: int) -> tuple[int, ...]:
+    """Bright, and far apart for the first classes, starting with one that neither leaves nor soil have."""
+    return tuple(round(255 * value) for value in colorsys.hsv_to_rgb((0.52 + position * 0.382) % 1, 0.75, 1))
+
+
+@lru_cache(maxsize=1024)
+def _caption(text: str, colour: tuple[int, ...], size: int) -> Image.Image:
+    tag = Image.new('RGB', (ceil(_font(size).getlength(text)) + 4, size + 4), colour)
+    ImageDraw.Draw(tag).text((2, tag.height / 2), text, fill='black', font=_font(size), anchor='lm')
+    return tag
+
+
+def draw_boxes(
+    pixels: np.ndarray,
+    corners: np.ndarray,
+    names: Sequence[str],
+    classes: Sequence[str],
+    scores: np.ndarray | None = None,
+) -> np.ndarray:
+    """A copy of the RGB pixels with each box in its class's colour."""
+    canvas, long_side = np.array(pixels, order='C'), max(pixels.shape)
+    colours = {name: class_colour(position) for position, name in enumerate(classes)}
+    for ring, name in zip(corners, names, strict=True):
+        fixed_point = ((ring - 0.5) * 16).round().astype(np.int32)
+        cv2.polylines(canvas, [fixed_point], True, colours[name], max(1, round(long_side / 450)), cv2.LINE_AA, shift=4)
+    picture, size = Image.fromarray(canvas), max(11, long_side // 55)
+    if len(names) > MOST_CAPTIONS:
+        for row, name in enumerate(name for name in classes if name in names):
+            picture.paste(_caption(name[:60], colours[name], size), (0, row * (size + 4)))
+        return np.asarray(picture)
+    for index in reversed(range(len(names))):  # the best comes first, and ends up on top
+        tag = _caption(
+            names[index][:60] + ('' if scores is None else f' {scores[index]:.2f}'), colours[names[index]], size
+        )
+        left, top = corners[index].min(axis=0)
+        picture.paste(tag, (int(max(0, min(left, picture.width - tag.width))), int(max(0, top - tag.height))))
+    return np.asarray(picture)
+
+
+def draw_on_photo(
+    pixels: np.ndarray,
+    size: tuple[int, int],
+    corners: np.ndarray,
+    names: Sequence[str],
+    classes: Sequence[str],
+    scores: np.ndarray | None = None,
+) -> np.ndarray:
+    """The same at a size that suits a screen, for corners in pixels of a photo whose width and height are ``size``."""
+    letterbox = Letterbox(*size, min(max(*size, 640), LONG_SIDE))
+    return draw_boxes(
+        letterbox.resize(pixels), corners * np.divide(letterbox.scaled_size, size), names, classes, scores
+    )
+
+
+def contact_sheet(tiles: list[np.ndarray]) -> np.ndarray:
+    """Tiles of one size in a grid, with white lines between them."""
+    columns = ceil(sqrt(len(tiles)))
+    tiles = [np.pad(tile, ((2, 2), (2, 2), (0, 0)), constant_values=255) for tile in tiles]
+    tiles += [np.full_like(tiles[0], 255)] * (-len(tiles) % columns)
+    return np.vstack([np.hstack(tiles[start : start + columns]) for start in range(0, len(tiles), columns)])
+
+
+def drawing_path(folder: Path, photo_name: str) -> Path:
+    """``a.png`` becomes ``a.png.jpg``, so that it cannot collide with the drawing of ``a.jpg``."""
+    return folder / (photo_name if photo_name.lower().endswith(('.jpg', '.jpeg')) else f'{photo_name}.jpg')
+
+
+def save_drawing(pixels: np.ndarray, path: Path) -> None:
+    """Replaces an earlier drawing, but never a photo."""
+    check_replaceable(path, SIGNATURE)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(encode_jpeg(pixels, SIGNATURE))

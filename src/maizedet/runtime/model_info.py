@@ -1,0 +1,36 @@
+"""What a stored model says about itself."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from maizedet.core.letterbox import MAX_IMG_SIZE, SIZE_MULTIPLE
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """``score_thr`` had the best F1 on the validation photos. Photos are known by a hash of their content."""
+
+    classes: list[str]
+    oriented: bool
+    img_size: int
+    nms_iou: float
+    score_thr: float
+    synthetic: bool = False
+    trained_on: list[str] = field(default_factory=list)
+    validated_on: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        lists = self.classes, self.trained_on, self.validated_on
+        if not (
+            self.classes and all(type(texts) is list and all(type(text) is str for text in texts) for texts in lists)
+        ):
+            raise ValueError('classes and photo hashes must be lists of text')
+        if not (
+            type(self.img_size) is int and 0 < self.img_size <= MAX_IMG_SIZE and self.img_size % SIZE_MULTIPLE == 0
+        ):
+            raise ValueError(f'the image size must be a multiple of {SIZE_MULTIPLE} up to {MAX_IMG_SIZE}')
+        if not (0 <= self.score_thr <= 1 and 0 < self.nms_iou <= 1):
+            raise ValueError('thresholds must be from 0 to 1')
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
