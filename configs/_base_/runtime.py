@@ -16,11 +16,11 @@ train_dataloader = dict(
     batch_sampler=dict(type='MultiScaleBatchSampler'),
 )
 val_dataloader = dict(
-    batch_size=1,
     dataset=dict(
         type='PhotoDataset', cache_megabytes=256, pipeline=[dict(type='LetterboxPhoto'), dict(type='PackPhoto')]
     ),
     sampler=dict(type='DefaultSampler', shuffle=False),
+    batch_sampler=dict(type='SameShapeBatchSampler'),
 )
 train_cfg = dict(by_epoch=True)
 val_cfg = dict(type='AveragedValLoop')

@@ -6,7 +6,7 @@ from .colour import ColourJitter
 from .mosaic import MosaicWarp
 from .packing import LetterboxPhoto, PackPhoto
 from .photo_dataset import PhotoDataset
-from .samplers import MultiScaleBatchSampler, SampleKey, SeededSampler
+from .samplers import MultiScaleBatchSampler, SameShapeBatchSampler, SampleKey, SeededSampler
 
 __all__ = [
     'ColourJitter',
@@ -15,6 +15,7 @@ __all__ = [
     'MultiScaleBatchSampler',
     'PackPhoto',
     'PhotoDataset',
+    'SameShapeBatchSampler',
     'SampleKey',
     'SeededSampler',
 ]

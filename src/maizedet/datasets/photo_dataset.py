@@ -44,7 +44,7 @@ class PhotoDataset(BaseDataset):
         labels = {name: label for label, name in enumerate(self.metainfo['classes'])}
         records = []
         for index, photo in enumerate(self.photos):
-            letterbox, boxes = self._letterbox(index), boxes_of(photo.objects, self.oriented)
+            letterbox, boxes = self.letterbox(index), boxes_of(photo.objects, self.oriented)
             boxes[:, :2] *= np.divide(letterbox.scaled_size, photo.header.size)
             boxes[:, 2:4] *= letterbox.scale
             record = {'boxes': boxes, 'labels': np.array([labels[shape.name] for shape in photo.objects], np.int64)}
@@ -53,15 +53,15 @@ class PhotoDataset(BaseDataset):
             )
         return records
 
-    def _letterbox(self, index: int) -> Letterbox:
+    def letterbox(self, index: int) -> Letterbox:
         return Letterbox(*self.photos[index].header.size, self.img_size)
 
     def _decode(self, index: int) -> np.ndarray:
-        return self._letterbox(index).resize(self.photos[index].pixels(self.img_size))
+        return self.letterbox(index).resize(self.photos[index].pixels(self.img_size))
 
     def _decode_all(self, budget: int) -> dict[int, np.ndarray]:
         """Also finds a damaged photo now, and not hours into the run."""
-        sizes = [3 * np.prod(self._letterbox(index).scaled_size) for index in range(len(self.photos))]
+        sizes = [3 * np.prod(self.letterbox(index).scaled_size) for index in range(len(self.photos))]
         fits, cache = np.cumsum(sizes) <= budget, {}
 
         def decode(index: int) -> str | None:

@@ -1,8 +1,9 @@
 """Samplers that make every sample a function of (seed, epoch, index), whatever the workers and wherever a run resumes."""
 
 from collections.abc import Iterator, Sequence, Sized
+from itertools import groupby
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from mmengine.dist import get_dist_info
@@ -54,3 +55,20 @@ class MultiScaleBatchSampler(Sampler[list[SampleKey]]):
         sizes = np.random.default_rng([self.sampler.seed, self.sampler.epoch, len(keys)]).choice(self.sizes, len(self))
         for positions, size in zip(np.array_split(np.arange(len(keys)), len(self)), sizes.tolist(), strict=True):
             yield [keys[position]._replace(size=size) for position in positions]
+
+
+@DATA_SAMPLERS.register_module()
+class SameShapeBatchSampler(Sampler[list[int]]):
+    """For validation: joins neighbours that letterbox to one shape, so each photo is padded just as in prediction."""
+
+    def __init__(self, sampler: Any, batch_size: int) -> None:
+        self.batches = []
+        for _, neighbours in groupby(sampler, key=lambda index: sampler.dataset.letterbox(index).input_size):
+            indices = list(neighbours)
+            self.batches += [indices[start : start + batch_size] for start in range(0, len(indices), batch_size)]
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return iter(self.batches)

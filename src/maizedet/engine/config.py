@@ -114,6 +114,7 @@ def runner_settings(config: Config, dataset: LabelledSet, precision: str, proces
             step['mosaic_until'] = config.epochs - recipe.mosaic_off_epochs
     train, val = settings['train_dataloader'], settings['val_dataloader']
     train['batch_size'] = config.batch_size
+    val.setdefault('batch_size', config.batch_size)
     train['batch_sampler']['sizes'] = [_rounded(config.img_size * factor) for factor in config.multi_scale]
     train['dataset']['pipeline'] = [*settings['augmentation'], {'type': 'PackPhoto'}]
     for loader, split in ((train, 'train'), (val, 'val')):

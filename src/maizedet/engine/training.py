@@ -30,6 +30,8 @@ from .runner import DeviceRunner, bare_model, find_hook
 from .warm_start import warm_start
 
 MOST_WORKERS = 8
+# A larger validation batch falls out of a CPU's cache, and runs slower.
+CPU_VALIDATION_PIXELS = 640 * 640
 
 
 def run_training(
@@ -114,6 +116,8 @@ def _build_runner(config: Config, dataset: LabelledSet, folder: Path, device: to
     loader = settings['train_dataloader']
     loader.setdefault('num_workers', min(MOST_WORKERS, (os.cpu_count() or 1) // get_world_size()) if forks else 0)
     loader.setdefault('persistent_workers', loader['num_workers'] > 0)
+    if device.type == 'cpu':
+        settings['val_dataloader']['batch_size'] = max(1, CPU_VALIDATION_PIXELS // config.img_size**2)
     launcher = 'pytorch' if get_world_size() > 1 else 'none'
     try:
         check_description(config.model.to_dict())  # else the run would write checkpoints that cannot be opened

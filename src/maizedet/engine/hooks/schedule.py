@@ -4,6 +4,7 @@ from typing import Any
 
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
+from torch import nn
 
 from maizedet.registry import HOOKS
 
@@ -22,6 +23,7 @@ class ScheduleHook(Hook):
 
     def before_train(self, runner: Runner) -> None:
         self.recipe = Recipe(**self.settings)
+        self.norms = [(layer, layer.momentum) for layer in runner.model.modules() if isinstance(layer, nn.BatchNorm2d)]
 
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
         recipe, wrapper, batches = self.recipe, runner.optim_wrapper, len(runner.train_dataloader)
@@ -35,6 +37,11 @@ class ScheduleHook(Hook):
             group['lr'] = warmed(SGD_START['bias_lr'] if is_sgd and group['kind'] == 'biases' else 0.0, rate)
             if is_sgd:
                 group['momentum'] = warmed(SGD_START['momentum'], recipe.momentum)
+        # Until BatchNorm has seen enough batches, it takes their plain mean. Its starting variance of 1 is so far off
+        # that a short run would otherwise detect nothing at all.
+        for layer, momentum in self.norms:
+            if (wanted := max(momentum or 0, 1 / (runner.iter + 1))) != layer.momentum:
+                layer.momentum = wanted
         self.pending += 1
         wrapper.steps_now = (
             self.pending >= round(warmed(1, recipe.accumulation(wrapper.batch_size))) or batch_idx == batches - 1
