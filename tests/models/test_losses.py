@@ -1,0 +1,139 @@
+from math import cos, exp, log, pi, sin
+
+import numpy as np
+import pytest
+import torch
+from mmengine.structures import InstanceData
+from torch.nn import functional as F
+from torch.testing import assert_close
+from torchvision.ops import box_convert, complete_box_iou
+
+from maizedet.core.iou import prob_iou
+from maizedet.engine.config import load_config
+from maizedet.models.heads import LevelOutput, OrientedCoder
+from maizedet.models.losses import AngleLoss, DistributionFocalLoss, ProbIoULoss
+from maizedet.models.losses.overlaps import complete_iou
+from maizedet.registry import MODELS
+from support import box, random_boxes
+
+ONE = torch.ones(1)
+
+
+def xyxy(boxes):
+    return box_convert(boxes[:, :4], 'cxcywh', 'xyxy')
+
+
+def test_ciou_equals_torchvisions():
+    assert complete_iou(torch.tensor([[10.0, 20, 40, 10]]), torch.tensor([[13.0, 22, 36, 12]])) == pytest.approx(0.6022, abs=1e-4)
+    first, second = (torch.tensor(random_boxes(np.random.default_rng(seed), 200, 40)[:, :4]) for seed in (0, 1))
+    assert_close(complete_iou(first, second), complete_box_iou(xyxy(first), xyxy(second)).diagonal(), atol=1e-6, rtol=0)
+
+
+def test_dfl_shares_a_distance_between_two_bins():
+    logits = torch.arange(1.0, 17).log().expand(1, 4, 16)  # bin k has probability (k + 1) / 136
+    sides = [-0.75 * log(3 / 136) - 0.25 * log(4 / 136), -log(1 / 136), -log(8 / 136), -0.01 * log(15 / 136) - 0.99 * log(16 / 136)]
+    assert DistributionFocalLoss()(logits, torch.tensor([[2.25, -1, 7, 99]]), ONE) == pytest.approx(sum(sides) / 4, abs=1e-5)
+
+
+def test_only_the_angle_loss_turns_a_square():
+    found, wanted = torch.tensor([box(10, 10, 4, 4, 20)], requires_grad=True), torch.tensor([box(10, 10, 4, 4, 0)])
+    assert torch.autograd.grad(ProbIoULoss()(found, wanted, ONE), found)[0][0, 4] == pytest.approx(0, abs=1e-3)
+    loss = AngleLoss()(found, wanted, ONE)
+    assert loss.item() == pytest.approx(sin(2 * pi / 9) ** 2)
+    assert torch.autograd.grad(loss, found)[0][0, 4] > 1
+
+
+def test_targets_are_le135_or_within_a_quarter_turn():
+    boxes = torch.tensor([box(0, 0, 30, 10, -60), box(0, 0, 10, 30, 10)])
+    assert_close(OrientedCoder().to_targets(boxes), torch.tensor([box(0, 0, 30, 10, 120), box(0, 0, 30, 10, 100)]))
+    classic = OrientedCoder(long_side_targets=False).to_targets(boxes)
+    assert_close(classic, torch.tensor([box(0, 0, 10, 30, 30), box(0, 0, 10, 30, 10)]))
+
+
+def test_decoding_undoes_encoding_only_with_turned_distances():
+    coder, rng = OrientedCoder(), np.random.default_rng(0)
+    boxes, points = coder.to_targets(torch.tensor(random_boxes(rng, 50))), torch.tensor(rng.uniform(0, 100, (50, 2)))
+    logits = (boxes[:, 4:] / pi + 0.25).logit()
+    assert_close(coder.decode(points, coder.encode(points, boxes), logits), boxes)
+    assert not torch.allclose(coder.decode(points, OrientedCoder(turned_distances=False).encode(points, boxes), logits), boxes)
+
+
+def random_levels(head, images, height, width):
+    generator = torch.Generator().manual_seed(0)
+
+    def noise(channels, stride):
+        return torch.randn(images, channels, height // stride, width // stride, generator=generator)
+
+    near = -0.6 * torch.arange(16.0).repeat(4)[:, None, None]
+    return [LevelOutput(noise(2, s), noise(64, s) + near, noise(int(head.coder.oriented), s)) for s in head.strides]
+
+
+def losses_cell_by_cell(levels, strides, targets, oriented):
+    """The definition, with plain loops and dense matrices."""
+    total, sums = 0.0, dict.fromkeys(['loss_class', 'loss_box', 'loss_dfl', 'loss_angle'][: 3 + oriented], 0.0)
+    for image, (boxes, labels) in enumerate(targets):
+        cells = []
+        for level, s in zip(levels, strides, strict=True):
+            for i, j in np.ndindex(*level.classes.shape[2:]):
+                bins = level.sides[image, :, i, j].reshape(4, 16).softmax(1)
+                left, top, right, bottom = (bins @ torch.arange(16.0)).tolist()
+                angle = (level.angles[image, 0, i, j].sigmoid().item() - 0.25) * pi if oriented else 0
+                x, y, u, v = (j + 0.5) * s, (i + 0.5) * s, s * (right - left) / 2, s * (bottom - top) / 2
+                centre = x + u * cos(angle) - v * sin(angle), y + u * sin(angle) + v * cos(angle)
+                cells.append((x, y, s, bins, level.classes[image, :, i, j], [*centre, s * (left + right), s * (top + bottom), angle]))
+        found, logits = torch.tensor([cell[5] for cell in cells]), torch.stack([cell[4] for cell in cells])
+        overlap, offsets = torch.zeros(len(boxes), len(cells)), {}
+        for t, (cx, cy, w, h, angle) in enumerate(boxes.tolist()):
+            row = prob_iou(found, boxes[t], torch) if oriented else complete_box_iou(xyxy(boxes[t : t + 1]), xyxy(found))[0]
+            for c, (x, y, *_) in enumerate(cells):
+                u, v = offsets[t, c] = (cx - x) * cos(angle) + (cy - y) * sin(angle), (cy - y) * cos(angle) - (cx - x) * sin(angle)
+                if abs(u) < max(w, strides[1]) / 2 and abs(v) < max(h, strides[1]) / 2 and not (oriented and min(w, h) < 2):
+                    overlap[t, c] = row[c].clamp(min=0)
+        alignment = logits[:, labels].T.sigmoid() ** 0.5 * overlap**6
+        taken = torch.zeros_like(overlap, dtype=bool).scatter_(1, alignment.topk(10).indices, True) & (overlap > 0)
+        for c in np.flatnonzero(taken.sum(0) > 1):
+            taken[:, c] = F.one_hot(overlap[:, c].argmax(), len(boxes))
+        soft = torch.zeros_like(logits)
+        for t, c in taken.nonzero().tolist():
+            q = soft[c, labels[t]] = alignment[t, c] * overlap[t, taken[t]].max() / (alignment[t, taken[t]].max() + 1e-9)
+            (_, _, s, bins, _, _), (u, v), (_, _, w, h, angle) = cells[c], offsets[t, c], boxes[t].tolist()
+            pair = [row * torch.tensor([1 / s] * 4 + [1]) for row in (found[c : c + 1], boxes[t : t + 1])]
+            sums['loss_box'] += 7.5 * q * (1 - (prob_iou(*pair, torch, 0.01) if oriented else complete_box_iou(*map(xyxy, pair))))
+            for side, distance in enumerate(np.clip(np.array([w / 2 - u, h / 2 - v, w / 2 + u, h / 2 + v]) / s, 0, 14.99)):
+                k = int(distance)
+                sums['loss_dfl'] -= 1.5 * q * ((k + 1 - distance) * bins[side, k].log() + (distance - k) * bins[side, k + 1].log()) / 4
+            if oriented:
+                sums['loss_angle'] += q * exp(-(log(w / h) ** 2) / 9) * sin(2 * (found[c, 4] - angle)) ** 2
+            total += q
+        sums['loss_class'] += 0.5 * F.binary_cross_entropy_with_logits(logits, soft, reduction='sum')
+    return {name: float(value / max(total, 1)) for name, value in sums.items()}
+
+
+@pytest.mark.parametrize('seed', range(3))
+@pytest.mark.parametrize('name', ['yolo11', 'pgi_yolo_obb'])
+def test_batched_assignment_and_losses_equal_the_definition(name, seed):
+    head, rng = MODELS.build(load_config(name, {'model.head.num_classes': 2}).model).head, np.random.default_rng(seed)
+    levels, instances, targets = random_levels(head, 3, 64, 96), [], []
+    for count in (7, 0, 4):
+        boxes = torch.tensor(random_boxes(rng, count, spread=80) * [1, 1, 1, 1, head.coder.oriented]).float()
+        boxes[:1, 3] = 1.5
+        instances.append(InstanceData(bboxes=head.coder.to_instances(boxes), labels=torch.tensor(rng.integers(2, size=count))))
+        targets.append((head.coder.to_targets(instances[-1].bboxes) if head.coder.oriented else boxes, instances[-1].labels))
+    found = {name: loss.item() for name, loss in head.loss_by_feat(levels, instances).items()}
+    assert found == pytest.approx(losses_cell_by_cell(levels, head.strides, targets, head.coder.oriented), rel=1e-4)
+
+
+@pytest.mark.parametrize('dtype', [torch.float16, torch.bfloat16])
+def test_half_precision_outputs_give_finite_losses_on_awkward_boxes(dtype):
+    head = MODELS.build(load_config('yolo11_obb', {'model.head.num_classes': 2}).model).head
+    levels = [LevelOutput(*(part.to(dtype).requires_grad_() for part in level)) for level in random_levels(head, 1, 640, 640)]
+    boxes = torch.tensor([box(99, 99, 30, 9, 30), box(99, 99, 30, 9, 30), box(320, 320, 640, 640), box(200, 200, 30, 0)])
+    with torch.autocast('cpu', torch.bfloat16):
+        loss = sum(head.loss_by_feat(levels, [InstanceData(bboxes=boxes, labels=torch.zeros(4, dtype=int))]).values())
+    assert loss.isfinite()
+    assert all(gradient.isfinite().all() for gradient in torch.autograd.grad(loss, [level.sides for level in levels]))
+
+
+def test_a_perfect_box_has_a_finite_gradient():
+    found = torch.tensor([box(10, 10, 6, 2, 30)], requires_grad=True)
+    assert torch.autograd.grad(ProbIoULoss()(found, found.detach(), ONE), found)[0].isfinite().all()

@@ -1,0 +1,46 @@
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import maizedet.ops
+from maizedet.core.errors import UserError
+from support import box
+
+pytestmark = pytest.mark.skipif(maizedet.ops.COMPILED, reason="mmcv's own operators are compiled here")
+STEMS = torch.tensor([box(0, 0, 60, 15), box(0, 5, 60, 15), box(0, 0, 60, 15, 90)])
+
+
+def test_rotated_overlaps_through_mmrotate():
+    from mmrotate.structures.bbox import rbbox_overlaps
+
+    assert rbbox_overlaps(STEMS[:1], STEMS)[0].tolist() == pytest.approx([1, 0.5, 1 / 7], abs=1e-5)
+    assert rbbox_overlaps(STEMS, STEMS.roll(1, 0), 'iof', is_aligned=True).flatten().tolist() == pytest.approx([0.25, 2 / 3, 0.25], abs=1e-5)
+
+
+def test_suppression_through_mmcv():
+    from mmcv.ops import nms, nms_rotated
+
+    scores = torch.tensor([0.5, 0.9, 0.7])
+    assert nms_rotated(STEMS, scores, 0.4)[1].tolist() == [1, 2]
+    assert nms_rotated(STEMS, scores, 0.4, labels=torch.tensor([0, 1, 1]))[1].tolist() == [1, 2, 0]
+    assert nms(torch.tensor([[0.0, 0, 10, 10], [1, 0, 11, 10], [20, 0, 30, 10]]), scores, 0.5)[1].tolist() == [1, 2]
+
+
+def test_any_other_operator_names_its_remedy():
+    from mmcv.ops import points_in_polygons
+
+    with pytest.raises(UserError, match=r'points_in_polygons_forward needs a compiled mmcv.*pip install'):
+        sys.modules[points_in_polygons.__module__].ext_module.points_in_polygons_forward()
+
+
+def test_the_torch_free_parts_run_with_torch_blocked(sample, tmp_path):
+    code = f"""
+import sys
+sys.modules.update(dict.fromkeys(['torch', 'mmcv', 'mmengine']))
+import maizedet, maizedet.runtime
+maizedet.convert_data({str(sample)!r}, 'jsonl', 'labels.jsonl')
+print(maizedet.score({str(sample)!r}, 'labels.jsonl')['mAP50-95'])
+"""
+    assert subprocess.check_output([sys.executable, '-c', code], text=True).strip() == '1.0'

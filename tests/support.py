@@ -1,0 +1,75 @@
+"""Small datasets and comparisons that the tests share."""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / 'shared'
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason='the reference data is not beside this checkout')
+
+# Centre (100, 50), 60 x 20, turned 30 degrees clockwise, on a 200 x 100 photo.
+CORNERS = [[79.02, 26.34], [130.98, 56.34], [120.98, 73.66], [69.02, 43.66]]
+TINY = ['--img-size', '64', '--batch-size', '4', '--threads', '1']
+
+
+def box(cx, cy, w, h, degrees=0):
+    return [cx, cy, w, h, math.radians(degrees)]
+
+
+def random_boxes(rng, count, spread=100):
+    return np.column_stack((rng.uniform(0, spread, (count, 2)), rng.uniform(2, 60, (count, 2)), rng.uniform(-4, 4, count)))
+
+
+def same_corners(first, second, tolerance=0.02):
+    """Whatever the starting corner and the winding."""
+    gaps = np.linalg.norm(np.array(first, float)[:, None] - np.array(second, float), axis=2)
+    return gaps.min(axis=0).max() < tolerance and gaps.min(axis=1).max() < tolerance
+
+
+def save_photo(path, size=(200, 100), orientation=None, pixels=None, seed=None):
+    """Blotches that differ from photo to photo, unless the pixels are given."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if pixels is None:
+        rng = np.random.default_rng(list(path.as_posix().encode()[-40:]) if seed is None else seed)
+        image = Image.fromarray(rng.integers(30, 200, (12, 12, 3), np.uint8)).resize(size, Image.Resampling.BICUBIC)
+    else:
+        image = Image.fromarray(pixels)
+    exif = Image.Exif()
+    exif[274] = orientation
+    image.save(path, **({'exif': exif} if orientation else {}), quality=95)
+    return path
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not isinstance(content, str | bytes):
+        content = json.dumps(content, ensure_ascii=False)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def shape(label='rsj', points=CORNERS, kind='rotation', **extra):
+    return {'label': label, 'points': points, 'shape_type': kind, 'difficult': False, **extra}
+
+
+def anylabeling(photo, shapes, size=(200, 100), version='2.3.6', **extra):
+    return {'version': version, 'shapes': shapes, 'imagePath': photo, 'imageWidth': size[0], 'imageHeight': size[1], **extra}
+
+
+def labelled_photo(path, shapes=None, **photo_options):
+    save_photo(path, **photo_options)
+    return write(path.with_suffix('.json'), anylabeling(path.name, [shape()] if shapes is None else shapes))
+
+
+def objects_of(dataset):
+    results = [photo.as_result() for photo in dataset.photos]
+    return [(result.image, name, corners) for result in results for name, corners in zip(result.names, result.corners, strict=True)]
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob('*') if path.is_file()}
