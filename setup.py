@@ -1,8 +1,19 @@
 """Packages and requirements. The rest of the metadata is in pyproject.toml."""
 
+import shutil
 from pathlib import Path
 
 from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
+
+
+class BuildWithConfigs(build_py):
+    """Puts the configs where MIM, and ``maizedet train NAME``, look for them in an installed package."""
+
+    def run(self) -> None:
+        super().run()
+        if not self.editable_mode:
+            shutil.copytree('configs', Path(self.build_lib, 'maizedet', '.mim', 'configs'), dirs_exist_ok=True)
 
 
 def requirements(name: str) -> list[str]:
@@ -15,6 +26,7 @@ projects = [f'maizedet.projects.{name}' for name in find_packages('projects')]
 setup(
     packages=[*find_packages('src'), 'maizedet.projects', *projects],
     package_dir={'maizedet': 'src/maizedet', 'maizedet.projects': 'projects'},
+    cmdclass={'build_py': BuildWithConfigs},
     install_requires=requirements('edge') + requirements('runtime'),
     extras_require={'tests': requirements('tests')},
 )

@@ -13,7 +13,13 @@ def scrambled(module, seed=0):
         if value.is_floating_point():
             noise = torch.randn(value.shape, generator=generator, dtype=value.dtype)
             fan_in = value[0].numel() if value.ndim > 1 else 0
-            value.copy_(noise / fan_in**0.5 if fan_in else 0.3 * noise if name.endswith(('bias', 'mean')) else 0.6 + 0.3 * noise.abs())
+            value.copy_(
+                noise / fan_in**0.5
+                if fan_in
+                else 0.3 * noise
+                if name.endswith(('bias', 'mean'))
+                else 0.6 + 0.3 * noise.abs()
+            )
     return module
 
 
@@ -25,7 +31,9 @@ def norm(layer: nn.BatchNorm2d, x):
     def column(values):
         return values[:, None, None]
 
-    return (x - column(layer.running_mean)) / (column(layer.running_var) + 1e-3).sqrt() * column(layer.weight) + column(layer.bias)
+    return (x - column(layer.running_mean)) / (column(layer.running_var) + 1e-3).sqrt() * column(layer.weight) + column(
+        layer.bias
+    )
 
 
 def cb(block, x, stride=1):

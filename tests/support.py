@@ -22,7 +22,9 @@ def box(cx, cy, w, h, degrees=0):
 
 
 def random_boxes(rng, count, spread=100):
-    return np.column_stack((rng.uniform(0, spread, (count, 2)), rng.uniform(2, 60, (count, 2)), rng.uniform(-4, 4, count)))
+    return np.column_stack(
+        (rng.uniform(0, spread, (count, 2)), rng.uniform(2, 60, (count, 2)), rng.uniform(-4, 4, count))
+    )
 
 
 def same_corners(first, second, tolerance=0.02):
@@ -58,7 +60,14 @@ def shape(label='rsj', points=CORNERS, kind='rotation', **extra):
 
 
 def anylabeling(photo, shapes, size=(200, 100), version='2.3.6', **extra):
-    return {'version': version, 'shapes': shapes, 'imagePath': photo, 'imageWidth': size[0], 'imageHeight': size[1], **extra}
+    return {
+        'version': version,
+        'shapes': shapes,
+        'imagePath': photo,
+        'imageWidth': size[0],
+        'imageHeight': size[1],
+        **extra,
+    }
 
 
 def labelled_photo(path, shapes=None, **photo_options):
@@ -68,7 +77,11 @@ def labelled_photo(path, shapes=None, **photo_options):
 
 def objects_of(dataset):
     results = [photo.as_result() for photo in dataset.photos]
-    return [(result.image, name, corners) for result in results for name, corners in zip(result.names, result.corners, strict=True)]
+    return [
+        (result.image, name, corners)
+        for result in results
+        for name, corners in zip(result.names, result.corners, strict=True)
+    ]
 
 
 def contents(folder):

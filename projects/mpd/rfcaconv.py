@@ -54,7 +54,9 @@ class RFCAConv(nn.Module):
         kernel = (-1, self.kernel_size, self.kernel_size)
         # Kernel rows and columns as small matrix products: reducing over an axis of three is slow.
         tap = torch.arange(self.kernel_size**2, device=row_means.device)
-        in_row, in_column = (F.one_hot(line, self.kernel_size).to(row_means.dtype) for line in (tap // kernel[1], tap % kernel[1]))
+        in_row, in_column = (
+            F.one_hot(line, self.kernel_size).to(row_means.dtype) for line in (tap // kernel[1], tap % kernel[1])
+        )
         rows, columns = (
             row_means.unflatten(2, (-1, len(tap))) @ in_row,
             column_means.unflatten(2, (-1, len(tap))) @ in_column,

@@ -21,7 +21,9 @@ def test_pixels_are_upright_as_pillow_shows_them(tmp_path, orientation, suffix):
     assert np.abs(pixels.astype(int) - expected).mean() < 2
 
 
-@pytest.mark.parametrize(('mode', 'suffix'), [('L', '.jpg'), ('CMYK', '.jpg'), ('RGBA', '.png'), ('P', '.png'), ('I;16', '.png')])
+@pytest.mark.parametrize(
+    ('mode', 'suffix'), [('L', '.jpg'), ('CMYK', '.jpg'), ('RGBA', '.png'), ('P', '.png'), ('I;16', '.png')]
+)
 def test_every_colour_mode_gives_rgb_bytes(tmp_path, mode, suffix):
     grey = Image.new('RGB', (20, 10), (102, 102, 102))
     (Image.new(mode, grey.size, 102 * 257) if mode == 'I;16' else grey.convert(mode)).save(tmp_path / f'a{suffix}')
@@ -44,7 +46,11 @@ def png_header(width, height):
     def chunk(kind, body):
         return struct.pack('>I', len(body)) + kind + body + struct.pack('>I', zlib.crc32(kind + body))
 
-    return b'\x89PNG\r\n\x1a\n' + chunk(b'IHDR', struct.pack('>IIBBBBB', width, height, 8, 2, 0, 0, 0)) + chunk(b'IDAT', b'')
+    return (
+        b'\x89PNG\r\n\x1a\n'
+        + chunk(b'IHDR', struct.pack('>IIBBBBB', width, height, 8, 2, 0, 0, 0))
+        + chunk(b'IDAT', b'')
+    )
 
 
 def test_200_megapixels_are_ordinary_and_far_more_are_refused(tmp_path):

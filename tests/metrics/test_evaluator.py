@@ -30,7 +30,12 @@ def scored(truth, found, score_thr=None):
 
 def test_average_precision_is_cocos():
     truth = [('a', box(100 * n, 50, 20, 10)) for n in range(1, 5)]
-    found = [('a', 0.9, truth[0][1]), ('a', 0.8, truth[1][1]), ('a', 0.7, box(50, 500, 20, 10)), ('a', 0.6, truth[2][1])]
+    found = [
+        ('a', 0.9, truth[0][1]),
+        ('a', 0.8, truth[1][1]),
+        ('a', 0.7, box(50, 500, 20, 10)),
+        ('a', 0.6, truth[2][1]),
+    ]
     figures = scored(truth, found, score_thr=0.65).overall
     assert figures['mAP50'] == pytest.approx(0.6906, abs=1e-4)
     assert (figures['P'], figures['R'], figures['F1']) == pytest.approx((2 / 3, 1 / 2, 4 / 7))
@@ -59,7 +64,11 @@ def test_a_faint_but_right_detection_counts():
 
 
 def test_the_chosen_threshold_separates_hits_from_false_alarms():
-    assert 0.3 < scored([('a', box(50, 50, 30, 10))], [('a', 0.8, box(50, 50, 30, 10)), ('a', 0.3, box(9, 9, 5, 5))]).score_thr < 0.8
+    assert (
+        0.3
+        < scored([('a', box(50, 50, 30, 10))], [('a', 0.8, box(50, 50, 30, 10)), ('a', 0.3, box(9, 9, 5, 5))]).score_thr
+        < 0.8
+    )
 
 
 def test_confusion_counts_swaps_misses_and_false_alarms():
@@ -78,7 +87,9 @@ def noisy_results(dataset, rng, oriented):
         for item, row in zip(photo.shapes, boxes_of(photo.shapes, oriented), strict=True):
             for _ in range(rng.integers(4)):
                 noise = rng.normal(0, 0.08, 5) * [*[row[2:4].min()] * 2, *row[2:4], oriented]
-                found.append((item.name if rng.random() < 0.8 else rng.choice(dataset.classes), rng.random(), row + noise))
+                found.append(
+                    (item.name if rng.random() < 0.8 else rng.choice(dataset.classes), rng.random(), row + noise)
+                )
         yield result_of(found, photo.name.split('/')[-1], photo.header.size)
 
 
@@ -91,10 +102,17 @@ def test_equals_pycocotools_with_crowd_regions(tmp_path):
         for n in range(1, 90)
     ]
     categories = [{'id': 1, 'name': 'a'}, {'id': 2, 'name': 'b'}]
-    path = write(tmp_path / 'labels.json', {'info': {}, 'images': images, 'annotations': annotations, 'categories': categories})
+    path = write(
+        tmp_path / 'labels.json', {'info': {}, 'images': images, 'annotations': annotations, 'categories': categories}
+    )
     results = list(noisy_results(maizedet.read_dataset(path, need_photos=False), rng, oriented=False))
     detections = [
-        {'image_id': int(result.image[:-4]), 'category_id': ' ab'.index(name), 'score': score, 'bbox': [*ring[0], *(ring[2] - ring[0])]}
+        {
+            'image_id': int(result.image[:-4]),
+            'category_id': ' ab'.index(name),
+            'score': score,
+            'bbox': [*ring[0], *(ring[2] - ring[0])],
+        }
         for result in results
         for name, score, ring in zip(result.names, result.scores, result.corners, strict=True)
     ]

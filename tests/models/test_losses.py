@@ -24,15 +24,24 @@ def xyxy(boxes):
 
 
 def test_ciou_equals_torchvisions():
-    assert complete_iou(torch.tensor([[10.0, 20, 40, 10]]), torch.tensor([[13.0, 22, 36, 12]])) == pytest.approx(0.6022, abs=1e-4)
+    assert complete_iou(torch.tensor([[10.0, 20, 40, 10]]), torch.tensor([[13.0, 22, 36, 12]])) == pytest.approx(
+        0.6022, abs=1e-4
+    )
     first, second = (torch.tensor(random_boxes(np.random.default_rng(seed), 200, 40)[:, :4]) for seed in (0, 1))
     assert_close(complete_iou(first, second), complete_box_iou(xyxy(first), xyxy(second)).diagonal(), atol=1e-6, rtol=0)
 
 
 def test_dfl_shares_a_distance_between_two_bins():
     logits = torch.arange(1.0, 17).log().expand(1, 4, 16)  # bin k has probability (k + 1) / 136
-    sides = [-0.75 * log(3 / 136) - 0.25 * log(4 / 136), -log(1 / 136), -log(8 / 136), -0.01 * log(15 / 136) - 0.99 * log(16 / 136)]
-    assert DistributionFocalLoss()(logits, torch.tensor([[2.25, -1, 7, 99]]), ONE) == pytest.approx(sum(sides) / 4, abs=1e-5)
+    sides = [
+        -0.75 * log(3 / 136) - 0.25 * log(4 / 136),
+        -log(1 / 136),
+        -log(8 / 136),
+        -0.01 * log(15 / 136) - 0.99 * log(16 / 136),
+    ]
+    assert DistributionFocalLoss()(logits, torch.tensor([[2.25, -1, 7, 99]]), ONE) == pytest.approx(
+        sum(sides) / 4, abs=1e-5
+    )
 
 
 def test_only_the_angle_loss_turns_a_square():
@@ -55,7 +64,9 @@ def test_decoding_undoes_encoding_only_with_turned_distances():
     boxes, points = coder.to_targets(torch.tensor(random_boxes(rng, 50))), torch.tensor(rng.uniform(0, 100, (50, 2)))
     logits = (boxes[:, 4:] / pi + 0.25).logit()
     assert_close(coder.decode(points, coder.encode(points, boxes), logits), boxes)
-    assert not torch.allclose(coder.decode(points, OrientedCoder(turned_distances=False).encode(points, boxes), logits), boxes)
+    assert not torch.allclose(
+        coder.decode(points, OrientedCoder(turned_distances=False).encode(points, boxes), logits), boxes
+    )
 
 
 def random_levels(head, images, height, width):
@@ -80,14 +91,34 @@ def losses_cell_by_cell(levels, strides, targets, oriented):
                 angle = (level.angles[image, 0, i, j].sigmoid().item() - 0.25) * pi if oriented else 0
                 x, y, u, v = (j + 0.5) * s, (i + 0.5) * s, s * (right - left) / 2, s * (bottom - top) / 2
                 centre = x + u * cos(angle) - v * sin(angle), y + u * sin(angle) + v * cos(angle)
-                cells.append((x, y, s, bins, level.classes[image, :, i, j], [*centre, s * (left + right), s * (top + bottom), angle]))
+                cells.append(
+                    (
+                        x,
+                        y,
+                        s,
+                        bins,
+                        level.classes[image, :, i, j],
+                        [*centre, s * (left + right), s * (top + bottom), angle],
+                    )
+                )
         found, logits = torch.tensor([cell[5] for cell in cells]), torch.stack([cell[4] for cell in cells])
         overlap, offsets = torch.zeros(len(boxes), len(cells)), {}
         for t, (cx, cy, w, h, angle) in enumerate(boxes.tolist()):
-            row = prob_iou(found, boxes[t], torch) if oriented else complete_box_iou(xyxy(boxes[t : t + 1]), xyxy(found))[0]
+            row = (
+                prob_iou(found, boxes[t], torch)
+                if oriented
+                else complete_box_iou(xyxy(boxes[t : t + 1]), xyxy(found))[0]
+            )
             for c, (x, y, *_) in enumerate(cells):
-                u, v = offsets[t, c] = (cx - x) * cos(angle) + (cy - y) * sin(angle), (cy - y) * cos(angle) - (cx - x) * sin(angle)
-                if abs(u) < max(w, strides[1]) / 2 and abs(v) < max(h, strides[1]) / 2 and not (oriented and min(w, h) < 2):
+                u, v = offsets[t, c] = (
+                    (cx - x) * cos(angle) + (cy - y) * sin(angle),
+                    (cy - y) * cos(angle) - (cx - x) * sin(angle),
+                )
+                if (
+                    abs(u) < max(w, strides[1]) / 2
+                    and abs(v) < max(h, strides[1]) / 2
+                    and not (oriented and min(w, h) < 2)
+                ):
                     overlap[t, c] = row[c].clamp(min=0)
         alignment = logits[:, labels].T.sigmoid() ** 0.5 * overlap**6
         taken = torch.zeros_like(overlap, dtype=bool).scatter_(1, alignment.topk(10).indices, True) & (overlap > 0)
@@ -95,13 +126,21 @@ def losses_cell_by_cell(levels, strides, targets, oriented):
             taken[:, c] = F.one_hot(overlap[:, c].argmax(), len(boxes))
         soft = torch.zeros_like(logits)
         for t, c in taken.nonzero().tolist():
-            q = soft[c, labels[t]] = alignment[t, c] * overlap[t, taken[t]].max() / (alignment[t, taken[t]].max() + 1e-9)
+            q = soft[c, labels[t]] = (
+                alignment[t, c] * overlap[t, taken[t]].max() / (alignment[t, taken[t]].max() + 1e-9)
+            )
             (_, _, s, bins, _, _), (u, v), (_, _, w, h, angle) = cells[c], offsets[t, c], boxes[t].tolist()
             pair = [row * torch.tensor([1 / s] * 4 + [1]) for row in (found[c : c + 1], boxes[t : t + 1])]
-            sums['loss_box'] += 7.5 * q * (1 - (prob_iou(*pair, torch, 0.01) if oriented else complete_box_iou(*map(xyxy, pair))))
-            for side, distance in enumerate(np.clip(np.array([w / 2 - u, h / 2 - v, w / 2 + u, h / 2 + v]) / s, 0, 14.99)):
+            sums['loss_box'] += (
+                7.5 * q * (1 - (prob_iou(*pair, torch, 0.01) if oriented else complete_box_iou(*map(xyxy, pair))))
+            )
+            for side, distance in enumerate(
+                np.clip(np.array([w / 2 - u, h / 2 - v, w / 2 + u, h / 2 + v]) / s, 0, 14.99)
+            ):
                 k = int(distance)
-                sums['loss_dfl'] -= 1.5 * q * ((k + 1 - distance) * bins[side, k].log() + (distance - k) * bins[side, k + 1].log()) / 4
+                sums['loss_dfl'] -= (
+                    1.5 * q * ((k + 1 - distance) * bins[side, k].log() + (distance - k) * bins[side, k + 1].log()) / 4
+                )
             if oriented:
                 sums['loss_angle'] += q * exp(-(log(w / h) ** 2) / 9) * sin(2 * (found[c, 4] - angle)) ** 2
             total += q
@@ -117,8 +156,12 @@ def test_batched_assignment_and_losses_equal_the_definition(name, seed):
     for count in (7, 0, 4):
         boxes = torch.tensor(random_boxes(rng, count, spread=80) * [1, 1, 1, 1, head.coder.oriented]).float()
         boxes[:1, 3] = 1.5
-        instances.append(InstanceData(bboxes=head.coder.to_instances(boxes), labels=torch.tensor(rng.integers(2, size=count))))
-        targets.append((head.coder.to_targets(instances[-1].bboxes) if head.coder.oriented else boxes, instances[-1].labels))
+        instances.append(
+            InstanceData(bboxes=head.coder.to_instances(boxes), labels=torch.tensor(rng.integers(2, size=count)))
+        )
+        targets.append(
+            (head.coder.to_targets(instances[-1].bboxes) if head.coder.oriented else boxes, instances[-1].labels)
+        )
     found = {name: loss.item() for name, loss in head.loss_by_feat(levels, instances).items()}
     assert found == pytest.approx(losses_cell_by_cell(levels, head.strides, targets, head.coder.oriented), rel=1e-4)
 
@@ -126,8 +169,12 @@ def test_batched_assignment_and_losses_equal_the_definition(name, seed):
 @pytest.mark.parametrize('dtype', [torch.float16, torch.bfloat16])
 def test_half_precision_outputs_give_finite_losses_on_awkward_boxes(dtype):
     head = MODELS.build(load_config('yolo11_obb', {'model.head.num_classes': 2}).model).head
-    levels = [LevelOutput(*(part.to(dtype).requires_grad_() for part in level)) for level in random_levels(head, 1, 640, 640)]
-    boxes = torch.tensor([box(99, 99, 30, 9, 30), box(99, 99, 30, 9, 30), box(320, 320, 640, 640), box(200, 200, 30, 0)])
+    levels = [
+        LevelOutput(*(part.to(dtype).requires_grad_() for part in level)) for level in random_levels(head, 1, 640, 640)
+    ]
+    boxes = torch.tensor(
+        [box(99, 99, 30, 9, 30), box(99, 99, 30, 9, 30), box(320, 320, 640, 640), box(200, 200, 30, 0)]
+    )
     with torch.autocast('cpu', torch.bfloat16):
         loss = sum(head.loss_by_feat(levels, [InstanceData(bboxes=boxes, labels=torch.zeros(4, dtype=int))]).values())
     assert loss.isfinite()

@@ -24,7 +24,10 @@ def samples(model, *boxes):
     from mmengine.structures import InstanceData
 
     instances = [
-        InstanceData(bboxes=model.head.coder.to_instances(torch.tensor(rows).reshape(-1, 5)), labels=torch.zeros(len(rows), dtype=int))
+        InstanceData(
+            bboxes=model.head.coder.to_instances(torch.tensor(rows).reshape(-1, 5)),
+            labels=torch.zeros(len(rows), dtype=int),
+        )
         for rows in boxes
     ]
     return [DetDataSample(gt_instances=one, metainfo={'ori_shape': (128, 192)}) for one in instances]
@@ -44,14 +47,18 @@ def test_parameter_counts_at_every_scale(name, classes, counts):
         assert tuple(count(build(name, scale=scale, **{'head.num_classes': classes})) for scale in 'nsm') == counts
 
 
-@pytest.mark.parametrize(('name', 'gflops'), [('yolo11', 6.37), ('yolo11_obb', 6.62), ('pgi_yolo_obb', 10.30), ('yolov11_mpd', 6.49)])
+@pytest.mark.parametrize(
+    ('name', 'gflops'), [('yolo11', 6.37), ('yolo11_obb', 6.62), ('pgi_yolo_obb', 10.30), ('yolov11_mpd', 6.49)]
+)
 def test_work_at_640(name, gflops):
     with torch.device('meta'), FlopCounterMode(display=False) as counter:
         build(name).eval()(torch.empty(1, 3, 640, 640))
     assert counter.get_total_flops() / 1e9 == pytest.approx(gflops, abs=0.02)
 
 
-@pytest.mark.parametrize(('name', 'fused'), [('yolo11', 2_582_721), ('pgi_yolo_obb', 2_618_104), ('yolov11_mpd', 2_399_570)])
+@pytest.mark.parametrize(
+    ('name', 'fused'), [('yolo11', 2_582_721), ('pgi_yolo_obb', 2_618_104), ('yolov11_mpd', 2_399_570)]
+)
 def test_the_inference_form_is_exact_and_smaller(name, fused):
     model, x = scrambled(build(name)), random_map(1, 3, 64, 96)
     expected = model(x)

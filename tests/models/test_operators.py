@@ -16,7 +16,9 @@ def test_rotated_overlaps_through_mmrotate():
     from mmrotate.structures.bbox import rbbox_overlaps
 
     assert rbbox_overlaps(STEMS[:1], STEMS)[0].tolist() == pytest.approx([1, 0.5, 1 / 7], abs=1e-5)
-    assert rbbox_overlaps(STEMS, STEMS.roll(1, 0), 'iof', is_aligned=True).flatten().tolist() == pytest.approx([0.25, 2 / 3, 0.25], abs=1e-5)
+    assert rbbox_overlaps(STEMS, STEMS.roll(1, 0), 'iof', is_aligned=True).flatten().tolist() == pytest.approx(
+        [0.25, 2 / 3, 0.25], abs=1e-5
+    )
 
 
 def test_suppression_through_mmcv():

@@ -3,12 +3,12 @@ from math import log
 
 import pytest
 import torch
+from maizedet.projects import mpd
+from maizedet.projects.mpd.grn_biattn import binarise
 from torch.nn import functional as F
 from torch.testing import assert_close
 
 from maizedet.engine.config import load_config
-from maizedet.projects import mpd
-from maizedet.projects.mpd.grn_biattn import binarise
 from maizedet.registry import MODELS
 from oracles import cb, cbs, random_map, scrambled
 
@@ -32,13 +32,18 @@ def test_flat_rfcaconv_equals_the_published_form_with_gradients_and_statistics(c
     published = copy.deepcopy(flat)
     found, expected = flat(x), rfcaconv_as_published(published, x)
     assert_close(found, expected)
-    gradients = (torch.autograd.grad(y.square().sum(), list(block.parameters())) for y, block in ((found, flat), (expected, published)))
+    gradients = (
+        torch.autograd.grad(y.square().sum(), list(block.parameters()))
+        for y, block in ((found, flat), (expected, published))
+    )
     assert_close(*gradients)
     assert_close(flat.state_dict(), published.state_dict())
 
 
 def test_c3k2_rfcaconv_swaps_only_second_convolutions():
-    names = [name for name, layer in mpd.C3k2RFCAConv(32, 32, deep=True).named_modules() if isinstance(layer, mpd.RFCAConv)]
+    names = [
+        name for name, layer in mpd.C3k2RFCAConv(32, 32, deep=True).named_modules() if isinstance(layer, mpd.RFCAConv)
+    ]
     assert names == ['refine.bottlenecks.0.second', 'refine.bottlenecks.1.second']
 
 
@@ -90,7 +95,9 @@ def test_grn_biattn_head_by_head(binary):
     block, x = scrambled(mpd.GRNBiAttn(32, binary)), random_map(1, 32, 3, 4)
     kept, v = cbs(block.enter, x).chunk(2, 1)
     heads = []
-    for query, key, value in zip(*(third.split(2) for third in block.attention.qkv(v)[0].flatten(1).chunk(3)), strict=True):
+    for query, key, value in zip(
+        *(third.split(2) for third in block.attention.qkv(v)[0].flatten(1).chunk(3)), strict=True
+    ):
         if binary:
             query, key = query.sign() * query.abs().mean(), key.sign() * key.abs().mean()
         heads.append(value @ (query.T @ key / 2**0.5).softmax(1).T)

@@ -1,9 +1,9 @@
 import pytest
 import torch
+from maizedet.projects.pgi_yolo import IRMB, C2PSAiRMB, GSConv
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from maizedet.projects.pgi_yolo import IRMB, C2PSAiRMB, GSConv
 from oracles import cb, cbs, norm, random_map, scrambled
 
 

@@ -44,7 +44,7 @@ def check_data(data: PathLike, *, out: PathLike | None = None, read_options: Rea
     """Finds every fault in a dataset, and with ``out`` draws its box sizes and angles as a PNG."""
     dataset, faults = read_leniently(data, read_options)
     if out and dataset.photos:
-        check_outside(Path(out), dataset)
+        check_outside(Path(out), dataset.folders)
         draw_box_statistics(dataset, Path(out))
         log.info(f'box sizes and angles: {out}')
     return Checkup(dataset, *check(dataset, faults))
@@ -61,7 +61,7 @@ def show_data(
 ) -> list[Path]:
     """Draws the labels as training reads them. ``limit`` takes that many photos, spread evenly over the dataset."""
     dataset = read_dataset(data, read_options)
-    check_outside(Path(out), dataset)
+    check_outside(Path(out), dataset.folders)
     photos = dataset.split(split_word(split) or split) if split else dataset.photos
     if not photos:
         raise UserError(f'{dataset.root} has no {split} split')
@@ -94,10 +94,10 @@ def split_data(
     to: str | None = None,
     read_options: ReadOptions | None = None,
 ) -> LabelledSet:
-    """Writes a newly split copy of a dataset, and returns it. ``augment`` adds mirrored and brightened training photos."""
+    """Writes and returns a newly split copy. ``augment`` adds mirrored and brightened training photos."""
     check_new_folder(Path(out))
     dataset = read_dataset(data, read_options)
-    check_outside(Path(out), dataset)
+    check_outside(Path(out), dataset.folders)
     has_crowds = any(shape.crowd for photo in dataset.photos for shape in photo.shapes)
     to = _known_format(to or ('coco' if has_crowds else 'x-anylabeling'), list(FORMATS))
     dataset = balanced_split(dataset, ratio, seed, group_by)
@@ -116,12 +116,12 @@ def convert_data(data: PathLike, to: str, out: PathLike, *, read_options: ReadOp
     else:
         check_new_folder(path)
     dataset = read_dataset(data, read_options, need_photos=False)
-    check_outside(path, dataset)
     if to == 'jsonl':
         report_losses(dataset, to, holds={'oriented'})
         with atomic_write(path) as file:
             file.writelines(photo.as_result().to_line(split=photo.split) for photo in dataset.photos)
     else:
+        check_outside(path, dataset.folders)
         write_dataset(dataset, to, path)
     log.info(f'{len(dataset.photos)} photos written to {out} as {to}')
 

@@ -7,7 +7,7 @@ from maizedet.runtime import Predictor
 
 
 class Detector(Predictor):
-    """``Detector('best.pth')(source)`` gives one ``Result`` for each image. ``score_thr`` defaults to the model's own."""
+    """``Detector('best.pth')(source)`` gives a ``Result`` for each image, by default at the model's own threshold."""
 
     def __init__(
         self, model: PathLike, score_thr: float | None = None, device: str | None = None, threads: int | None = None

@@ -67,6 +67,7 @@ def train(
         ]
         broadcast_object_list(shared)
         folder = shared[0]
+        check_outside(folder, [Path(settings.data_root)] if settings.data_root else [])
         if is_main_process():
             stack.enter_context(run_folder.occupied(folder, resume))
         else:
@@ -88,7 +89,6 @@ def train(
         dataset = read_dataset(
             settings.data_root or built_in_sample(), ReadOptions(settings.exif_frame, settings.label_format)
         )
-        check_outside(folder, dataset)
         log.info(f'run folder: {folder}')
         try:
             best = run_training(settings, with_splits(dataset), folder, chosen_device, flags, resumed, start)
@@ -105,7 +105,6 @@ def train(
             ]
             raise Interrupted(f'stopped. To go on from the last finished epoch:\n  {shlex.join(command)}') from None
         figures = ', '.join(f'{name} {100 * (best.get(name) or 0):.1f}' for name in ('mAP50', 'mAP50-95'))
-        log.info(
-            f'best: epoch {best["epoch"]}, validation {figures}{" (synthetic data)" * dataset.synthetic}, in {folder / run_folder.BEST}'
-        )
+        kind = 'synthetic validation' if dataset.synthetic else 'validation'
+        log.info(f'best: epoch {best["epoch"]}, {kind} {figures}, in {folder / run_folder.BEST}')
     return folder / run_folder.BEST

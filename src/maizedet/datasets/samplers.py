@@ -1,4 +1,4 @@
-"""Samplers that make every sample a function of (seed, epoch, index), whatever the workers and wherever a run resumes."""
+"""Samplers. A sample is a function of (seed, epoch, index), whatever the workers and wherever a run resumes."""
 
 from collections.abc import Iterator, Sequence, Sized
 from itertools import groupby
@@ -42,7 +42,7 @@ class SeededSampler(Sampler[SampleKey]):
 
 @DATA_SAMPLERS.register_module()
 class MultiScaleBatchSampler(Sampler[list[SampleKey]]):
-    """Draws one of ``sizes`` for each batch. Batches are evened out, as a last one of a single photo upsets BatchNorm."""
+    """Draws one of ``sizes`` for each batch. Batches are evened out, as a tiny last one upsets BatchNorm."""
 
     def __init__(self, sampler: SeededSampler, batch_size: int, sizes: Sequence[int]) -> None:
         self.sampler, self.batch_size, self.sizes = sampler, batch_size, sizes

@@ -68,7 +68,7 @@ def _check_settings(config: Config) -> None:
             raise UserError(f'{key} is {config[key]!r}; it must be a whole number from {low} to {high}')
     if config.img_size % SIZE_MULTIPLE:
         raise UserError(
-            f'img_size is {config.img_size}; it must be a multiple of {SIZE_MULTIPLE}, such as {_rounded(config.img_size)}'
+            f'img_size is {config.img_size}; use a multiple of {SIZE_MULTIPLE}, such as {_rounded(config.img_size)}'
         )
     if config.precision not in ('auto', 'bfloat16', 'float32'):
         raise UserError(f'precision is {config.precision!r}; it must be auto, bfloat16 or float32')
@@ -92,7 +92,7 @@ def is_oriented(config: Config) -> bool:
 
 
 def settle(config: Config, dataset: LabelledSet, processes: int = 1) -> tuple[Config, str]:
-    """The config with the data's classes and the whole recipe filled in, and why that recipe. It trains the same again."""
+    """The config with the data's classes and the whole recipe filled in, and why that recipe was chosen."""
     config = copy.deepcopy(config)
     batch = config.batch_size * processes
     recipe, reason = choose_recipe(

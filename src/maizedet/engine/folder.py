@@ -3,8 +3,9 @@
 import csv
 import io
 import logging
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import count, takewhile
 from pathlib import Path
 
@@ -45,27 +46,32 @@ def check_usable(folder: Path, resume: bool) -> None:
 
 @contextmanager
 def occupied(folder: Path, resume: bool) -> Iterator[None]:
-    """Keeps other runs out of the folder, and copies our messages to its log."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / LOCK, timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise UserError(f'another run is using {folder}') from None
-    try:
+    """Keeps other runs out of the folder, and copies our messages to its log. A false start leaves no folder."""
+    with ExitStack() as stack:
+        is_new = not folder.exists()
+        if is_new or folder.is_file():
+            check_usable(folder, resume)
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            stack.enter_context(FileLock(folder / LOCK, timeout=0))
+        except Timeout:
+            raise UserError(f'another run is using {folder}') from None
         check_usable(folder, resume)
-        handler, level = logging.FileHandler(folder / LOG, encoding='utf-8', errors='backslashreplace'), log.level
+        handler = stack.enter_context(
+            closing(logging.FileHandler(folder / LOG, encoding='utf-8', errors='backslashreplace'))
+        )
         handler.setFormatter(logging.Formatter('%(asctime)s %(message)s'))
+        stack.callback(log.removeHandler, handler)
+        stack.callback(log.setLevel, log.level)
         log.addHandler(handler)
         log.setLevel(min(log.getEffectiveLevel(), logging.INFO))
         try:
             yield
-        finally:
-            log.setLevel(level)
-            log.removeHandler(handler)
-            handler.close()
-    finally:
-        lock.release()
+        except UserError:
+            if is_new and {path.name for path in folder.iterdir()} <= {LOCK, LOG, CONFIG}:
+                stack.close()
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
 
 
 def write_results(folder: Path, history: list[Row]) -> None:

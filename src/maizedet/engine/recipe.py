@@ -45,7 +45,8 @@ class Recipe:
 
     def describe(self, batch_size: int) -> str:
         return (
-            f'{self.optimizer} at {self.lr:g} ({self.schedule}), momentum {self.momentum:g}, weight decay {self.weight_decay:g}, '
+            f'{self.optimizer} at {self.lr:g} ({self.schedule}), momentum {self.momentum:g}, '
+            f'weight decay {self.weight_decay:g}, '
             f'{self.accumulation(batch_size)} x {batch_size} photos a step, warm-up for {self.warmup_epochs:g} epochs, '
             f'mosaic off for the last {self.mosaic_off_epochs}'
         )

@@ -99,7 +99,8 @@ def _review_classes(config: Config, dataset: LabelledSet) -> None:
             raise UserError(f'{dataset.root}: the {split} split has no labelled object')
     if list(config.classes) != dataset.classes:
         log.info(
-            f"training the data's classes ({', '.join(dataset.classes)}), not the config's ({', '.join(config.classes)})"
+            f"training the data's classes ({brief(dataset.classes, 50)}), "
+            f"not the config's ({brief(list(config.classes), 50)})"
         )
     if absent := [name for name in dataset.classes if name not in counts['train']]:
         log.warning(f'classes with no training example, which the model cannot learn: {brief(absent, 20)}')
@@ -121,11 +122,13 @@ def _build_runner(config: Config, dataset: LabelledSet, folder: Path, device: to
     launcher = 'pytorch' if get_world_size() > 1 else 'none'
     try:
         check_description(config.model.to_dict())  # else the run would write checkpoints that cannot be opened
-        return DeviceRunner(
+        runner = DeviceRunner(
             device, **settings, work_dir=str(folder), launcher=launcher, experiment_name=uuid4().hex, cfg=config
         )
+        _ = runner.train_loop, runner.val_loop  # the Runner builds these, with their datasets, on first use
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f'the config does not build: {error}') from None
+    return runner
 
 
 def _train(runner: Runner) -> None:
@@ -134,7 +137,7 @@ def _train(runner: Runner) -> None:
         runner.train()
     except NonFiniteError as error:
         raise UserError(
-            f'the {error} is not finite in epoch {runner.epoch + 1}, so training stopped with its checkpoints unharmed. '
+            f'the {error} is not finite in epoch {runner.epoch + 1}, so training stopped, its checkpoints unharmed. '
             f'The batch showed {brief(progress.batch_photos(), 128)}. Check their labels, or lower recipe.lr'
         ) from None
     except (MemoryError, RuntimeError) as error:

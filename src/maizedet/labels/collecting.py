@@ -1,7 +1,7 @@
 """Telling label files apart, and choosing one sheet for each photo where several formats have it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -91,24 +91,24 @@ def _read_text(path: Path, survey: Survey) -> Iterator[Sheet]:
         only(photos)
         if is_dota or not first:
             return dota.read(path, lines, findings) if first else []
-        if (classes := survey.class_list(path.parent)) is None:
+        if (classes := survey.class_lists.nearest(path.parent)) is None:
             findings.note(
                 'YOLO files with no data.yaml or classes.txt, whose classes are called class_0 and so on', path
             )
         return yolo.read(path, lines, classes, findings)
 
-    for photo in photos[:1] or [None]:  # type: ignore[list-item]
-        if is_dota:
-            yield Sheet('DOTA', path, photo, shapes, path.stem)
-        else:
-            names = partial(_class_names, survey, path.parent) if first else list
-            yield Sheet(
-                yolo.format_name(first), path, photo, shapes, path.stem, normalised=True, classes=names, empty=not first
-            )
+    photo = photos[0] if photos else None
+    if is_dota:
+        yield Sheet('DOTA', path, photo, shapes, path.stem)
+    else:
+        names: Callable[[], list[str]] = partial(_class_names, survey, path.parent) if first else list
+        yield Sheet(
+            yolo.format_name(first), path, photo, shapes, path.stem, normalised=True, classes=names, empty=not first
+        )
 
 
 def _class_names(survey: Survey, folder: Path) -> list[str]:
-    classes = survey.class_list(folder)
+    classes = survey.class_lists.nearest(folder)
     return classes.names if classes else []
 
 

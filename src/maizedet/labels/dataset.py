@@ -107,12 +107,16 @@ class Photo:
 
 @dataclass(frozen=True, eq=False)
 class LabelledSet:
-    """``notes`` say what was assumed or converted; ``skipped`` has the file, place and reason of all that was not read."""
+    """``folders`` were searched for it, and ``notes`` say what was assumed or converted.
+
+    ``skipped`` and ``orphans`` have the file, place and reason of every object and label file that was not read.
+    """
 
     root: Path
     classes: list[str]
     photos: list[Photo]
     formats: Counter[str] = field(default_factory=Counter)
+    folders: list[Path] = field(default_factory=list)
     unlabelled: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)

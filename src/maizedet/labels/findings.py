@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from maizedet.core.errors import UserError, brief
+from maizedet.core.errors import UserError
 
 from .parsing import LabelError
 
@@ -36,10 +36,12 @@ class Findings:
 
     @property
     def notes(self) -> list[str]:
-        return [
-            f'{text}: {len(paths)} ({brief([self.where(path) for path in list(dict.fromkeys(paths))[:3]], 3)}{", ..." * (len(set(paths)) > 3)})'
-            for text, paths in self._notes.items()
-        ]
+        lines = []
+        for text, paths in self._notes.items():
+            files = list(dict.fromkeys(paths))
+            examples = ', '.join([*map(self.where, files[:3]), *['...'] * (len(files) > 3)])
+            lines.append(f'{text}: {len(paths)} ({examples})')
+        return lines
 
     @contextmanager
     def catching(self, path: Path, place: str = '') -> Iterator[None]:

@@ -1,6 +1,5 @@
 """What folder and file names say: which split a file is in, and which photo a label file is about."""
 
-import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -47,7 +46,10 @@ def yolo_label_folder(photo_folder: Path) -> Path | None:
 
 
 def _shared(first: tuple[str, ...], second: tuple[str, ...]) -> int:
-    return len(os.path.commonprefix([first, second]))
+    """The length of their common start."""
+    return next(
+        (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), min(len(first), len(second))
+    )
 
 
 class PhotoIndex:
@@ -79,7 +81,7 @@ class PhotoIndex:
         return fold(stem) in self._by_stem
 
     def partners(self, label: Path, stem: str) -> list[Path]:
-        """The photos with this stem that a one-photo label file may be about; several only if nothing tells them apart."""
+        """The photos with this stem that a label file may be about; several only if nothing tells them apart."""
         place = self.place(label.parent)
         found = self._by_place.get((place, fold(stem)), [])
         if not found and place not in self._photo_places:  # else its own photo is gone, and a namesake is another photo

@@ -20,7 +20,8 @@ def in_stored_frame(sheet: Sheet, header: Header, exif_frame: str | None, findin
         cause = 'turned' if size == header.size[::-1] else 'resized or replaced'
         name = sheet.photo.name if sheet.photo else sheet.photo_name
         raise LabelError(
-            f'labelled at {size[0]} x {size[1]}, but {name} is {header.size[0]} x {header.size[1]}: it was {cause} after labelling'
+            f'labelled at {size[0]} x {size[1]}, but {name} is {header.size[0]} x {header.size[1]}: '
+            f'it was {cause} after labelling'
         )
     if header.orientation == 1:
         return False

@@ -58,7 +58,7 @@ def read_leniently(
     found = survey(absolute(source))
     findings, sheets = found.findings, collect(found, options.label_format)
     labels_only = not need_photos and not found.index.photos and not any(sheet.photo for sheet in sheets)
-    root = Path(os.path.commonpath([found.index.root, *{sheet.photo.parent for sheet in sheets if sheet.photo}]))
+    root = _common_root(found.index.root, sheets)
 
     photos, formats, class_lists = [], Counter[str](), {}
     for sheet in track([*sheets, *_yolo_backgrounds(sheets, found)], 'reading photo sizes'):
@@ -80,17 +80,17 @@ def read_leniently(
     classes = [name for names in class_lists for name in map(clean_name, names) if name]
     classes += sorted({shape.name for photo in photos for shape in photo.shapes}, key=_natural)
     photos.sort(key=lambda photo: photo.name)
-    faults = list(dict.fromkeys(findings.faults))
-    return LabelledSet(
-        root,
-        list(dict.fromkeys(classes)),
-        photos,
-        formats,
-        unlabelled,
-        findings.notes,
-        findings.skipped,
-        findings.orphans,
-    ), faults
+    said = findings.notes, findings.skipped, findings.orphans
+    dataset = LabelledSet(root, list(dict.fromkeys(classes)), photos, formats, found.folders, unlabelled, *said)
+    return dataset, list(dict.fromkeys(findings.faults))
+
+
+def _common_root(given: Path, sheets: list[Sheet]) -> Path:
+    """What photos are named relative to: the folder given, unless a YAML file or a label leads out of it."""
+    folders = {sheet.photo.parent for sheet in sheets if sheet.photo}
+    if all(folder.is_relative_to(given) for folder in folders):
+        return given
+    return Path(os.path.commonpath(folders | {sheet.file.parent for sheet in sheets}))
 
 
 def _natural(name: str) -> str:

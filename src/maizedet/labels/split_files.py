@@ -1,17 +1,20 @@
 """Splits that files declare: the entries of ``data.yaml``, and lists of photos."""
 
 import os
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from maizedet.core.errors import brief
 from maizedet.core.files import absolute
 from maizedet.core.scanning import is_photo, walk
 
 from .findings import Findings
 from .layout import PhotoIndex, fold, posix, split_word
-from .parsing import LabelError, read_lines
+from .parsing import LabelError, read_lines, read_yaml
 
+YAML_SUFFIXES = ('.yaml', '.yml')
 NOTHING = ('', 'null', '~', 'none')
 
 
@@ -45,12 +48,9 @@ class DataYaml:
         parts = [part for part in written.parts if part not in ('..', '/')]
         literal = [folder / path for path in (based, written)]
         inside = [path for path in literal if absolute(path).is_relative_to(folder)]
-        # A lone last folder, such as `images`, would match every split.
-        tails = [
-            folder.joinpath(*parts[start:])
-            for start in range(len(parts) or 1)
-            if start < len(parts) - 1 or not start or split_word(Path(parts[-1]).stem)
-        ]
+        tails = [folder.joinpath(*parts[start:]) for start in range(len(parts))]
+        if len(tails) > 1 and not split_word(tails[-1].stem):
+            tails.pop()  # a lone last folder, such as `images`, would match every split
         tried = list(dict.fromkeys(map(absolute, [*inside, *tails[:1], *literal, *tails[1:]])))
         for path in tried:
             if os.path.exists(path):  # noqa: PTH110  (never raises, whatever the text)
@@ -59,6 +59,31 @@ class DataYaml:
             findings.note(f'the test split {entry} does not exist', self.path)
             return None
         raise LabelError(f'{entry} was not found; tried {", ".join(map(str, tried))}')
+
+
+def read_yamls(paths: list[Path], findings: Findings) -> dict[Path, DataYaml]:
+    """The dataset description of each folder that has one."""
+    by_folder = defaultdict(list)
+    for path in paths:
+        try:
+            settings = read_yaml(path)
+        except LabelError as error:
+            findings.fault(path, error.place, str(error))
+            continue
+        if isinstance(settings, dict):
+            settings = {key.strip().lower(): value for key, value in settings.items()}
+            if ('names' in settings or 'nc' in settings) and 'backbone' not in settings:  # a model's file has nc too
+                by_folder[path.parent].append(DataYaml(path, settings))
+    chosen = {}
+    for folder, found in by_folder.items():
+        chosen[folder] = next((yaml for yaml in found if fold(yaml.path.stem) == 'data'), found[0])
+        if fold(chosen[folder].path.stem) != 'data' and any(yaml.settings != found[0].settings for yaml in found):
+            findings.fault(
+                found[0].path,
+                '',
+                f'{brief([yaml.path.name for yaml in found])} differ; give the one you mean as the dataset',
+            )
+    return chosen
 
 
 def is_split_list(path: Path) -> bool:

@@ -71,7 +71,8 @@ def with_splits(dataset: LabelledSet) -> LabelledSet:
     leaked = [photo for photo in dataset.photos if photo.split in ('val', 'test') and photo.digest in trained]
     if leaked:
         log.warning(
-            f'held-out photos that are also in training, not scored: {len(leaked)} ({brief([p.name for p in leaked], 3)})'
+            f'held-out photos that are also in training, not scored: {len(leaked)} '
+            f'({brief([p.name for p in leaked], 3)})'
         )
     dropped = set(leaked)
     result = replace(

@@ -1,83 +1,35 @@
 """Which files make up a dataset, given a folder, a ``data.yaml`` or an annotation file."""
 
-from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from maizedet.core.errors import UserError, brief
+from maizedet.core.errors import UserError
 from maizedet.core.scanning import is_photo, walk
 
+from .class_lists import LEVELS_UP, NAME_FILES, ClassLists
 from .dataset import SPLITS
 from .findings import Findings
-from .formats import yolo_names
-from .formats.yolo_names import NAME_FILES, ClassList
 from .layout import ROLE_FOLDER, PhotoIndex, fold, split_word, yolo_label_folder
-from .parsing import LabelError, read_yaml
-from .split_files import DataYaml, is_split_list, photos_listed_elsewhere, photos_of
+from .split_files import YAML_SUFFIXES, is_split_list, photos_listed_elsewhere, photos_of, read_yamls
 
-YAML_SUFFIXES, LABEL_SUFFIXES = ('.yaml', '.yml'), ('.json', '.xml', '.txt')
-# How far above a folder its class list may lie, as for `DATASET/valid/images`.
-LEVELS_UP = 2
+LABEL_SUFFIXES = ('.json', '.xml', '.txt')
 
 
 @dataclass
 class Survey:
-    """``declared_splits`` has the photos that a YAML or list file puts in a split."""
+    """``folders`` are those that were searched. ``declared_splits`` has the photos that a file puts in a split."""
 
+    folders: list[Path]
     index: PhotoIndex
     label_files: list[Path]
-    yamls: dict[Path, DataYaml]
+    class_lists: ClassLists
     declared_splits: dict[Path, str]
     findings: Findings
 
-    def __post_init__(self) -> None:
-        self.declared = set(self.declared_splits.values())
-        self._class_lists: dict[Path, ClassList | None] = {}
-
-    def class_list(self, folder: Path) -> ClassList | None:
-        """The names for the YOLO labels in a folder: those of the nearest YAML file, or else of the nearest text list."""
-        if folder not in self._class_lists:
-            self._class_lists[folder] = None
-            root = self.index.root
-            folders = [above for above in (folder, *folder.parents) if above not in root.parents[LEVELS_UP:]]
-            for above in folders:
-                if (
-                    above not in self.yamls
-                    and above in root.parents
-                    and _is_part_of_dataset(root.relative_to(above).parts)
-                ):
-                    self.yamls.update(_read_yamls(_files_in(above), self.findings))
-            yaml = next((self.yamls[above] for above in folders if above in self.yamls), None) or self.yamls.get(root)
-            near = [
-                above
-                for above in folders
-                if above not in root.parents or _is_part_of_dataset(root.relative_to(above).parts)
-            ]
-            text = next((path for above in near for name in NAME_FILES for path in above.glob(_any_case(name))), None)
-            self._class_lists[folder] = self._read_names(yaml, text)
-        return self._class_lists[folder]
-
-    def _read_names(self, yaml: DataYaml | None, text: Path | None) -> ClassList | None:
-        lists = []
-        if yaml:
-            with self.findings.catching(yaml.path):
-                lists.append(yolo_names.from_yaml(yaml.path, yaml.settings))
-        if text and not (yaml and yaml.settings.get('names')):
-            with self.findings.catching(text):
-                lists.append(yolo_names.from_text(text))
-        return lists[-1] if lists else None
-
-
-def _is_part_of_dataset(parts: tuple[str, ...]) -> bool:
-    return all(ROLE_FOLDER.fullmatch(fold(part)) or split_word(part) for part in parts)
-
-
-def _any_case(name: str) -> str:
-    return ''.join(f'[{letter.lower()}{letter.upper()}]' for letter in name)
-
-
-def _files_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob('[!.]*') if path.suffix.lower() in YAML_SUFFIXES)
+    @cached_property
+    def declared(self) -> set[str]:
+        return set(self.declared_splits.values())
 
 
 def survey(source: Path) -> Survey:
@@ -93,7 +45,7 @@ def survey(source: Path) -> Survey:
     findings = Findings(root)
 
     if suffix in YAML_SUFFIXES:
-        yamls = _read_yamls([source], findings)
+        yamls = read_yamls([source], findings)
         if not yamls and not findings.faults:
             raise UserError(f'{source}: a dataset\'s YAML file needs "names" or "nc"')
         files = []
@@ -102,12 +54,12 @@ def survey(source: Path) -> Survey:
         yamls = (
             {}
             if names_one_file
-            else _read_yamls([path for path in files if path.suffix.lower() in YAML_SUFFIXES], findings)
+            else read_yamls([path for path in files if path.suffix.lower() in YAML_SUFFIXES], findings)
         )
     locations = [location for yaml in yamls.values() for location in yaml.locations(findings)]
     if suffix in YAML_SUFFIXES and not locations and not findings.faults:
         files = list(walk(root))
-    files = _with_outside_files(files, [root] if files else [], [path for _, path in locations], findings)
+    files, folders = _with_outside_files(files, [root] if files else [], [path for _, path in locations], findings)
     index = PhotoIndex(root, [path for path in files if is_photo(path)])
 
     lists = [path for path in files if is_split_list(path) and not index.has_stem(path.stem)]
@@ -119,37 +71,15 @@ def survey(source: Path) -> Survey:
         and path not in not_labels
         and (fold(path.name) not in NAME_FILES or index.has_stem(path.stem))
     ]
+    splits = _declared_splits(locations or _list_locations(lists), index, findings)
     return Survey(
-        index, label_files, yamls, _declared_splits(locations or _list_locations(lists), index, findings), findings
+        folders, index, label_files, ClassLists(root, yamls, suffix in YAML_SUFFIXES, findings), splits, findings
     )
 
 
-def _read_yamls(paths: list[Path], findings: Findings) -> dict[Path, DataYaml]:
-    """The dataset description of each folder that has one."""
-    by_folder = defaultdict(list)
-    for path in paths:
-        try:
-            settings = read_yaml(path)
-        except LabelError as error:
-            findings.fault(path, error.place, str(error))
-            continue
-        if isinstance(settings, dict):
-            settings = {key.strip().lower(): value for key, value in settings.items()}
-            if ('names' in settings or 'nc' in settings) and 'backbone' not in settings:  # a model's file has nc too
-                by_folder[path.parent].append(DataYaml(path, settings))
-    chosen = {}
-    for folder, found in by_folder.items():
-        chosen[folder] = next((yaml for yaml in found if fold(yaml.path.stem) == 'data'), found[0])
-        if fold(chosen[folder].path.stem) != 'data' and any(yaml.settings != found[0].settings for yaml in found):
-            findings.fault(
-                found[0].path,
-                '',
-                f'{brief([yaml.path.name for yaml in found])} differ; give the one you mean as the dataset',
-            )
-    return chosen
-
-
-def _with_outside_files(files: list[Path], walked: list[Path], locations: list[Path], findings: Findings) -> list[Path]:
+def _with_outside_files(
+    files: list[Path], walked: list[Path], locations: list[Path], findings: Findings
+) -> tuple[list[Path], list[Path]]:
     """Adds what a split's entry leads to, and the ``labels`` folder that YOLO keeps beside ``images``."""
     files, walked = list(files), list(walked)
 
@@ -168,7 +98,7 @@ def _with_outside_files(files: list[Path], walked: list[Path], locations: list[P
     for folder in (*walked[:1], *folders):
         if folder in folders or 'images' in map(fold, folder.parts[-LEVELS_UP:]):
             include(yolo_label_folder(folder))
-    return list(dict.fromkeys(files))
+    return list(dict.fromkeys(files)), walked
 
 
 def _list_locations(lists: list[Path]) -> list[tuple[str, Path]]:

@@ -83,11 +83,12 @@ def _relaid(photos: list[Photo]) -> list[Photo]:
     return with_distinct_stems(relaid)
 
 
-def check_outside(path: Path, dataset: LabelledSet) -> None:
+def check_outside(path: Path, dataset_folders: list[Path]) -> None:
     """``work_dirs`` is ours wherever it lies: a user may well work from inside the dataset, and no reader enters it."""
-    place, root = path.resolve(), dataset.root.resolve()
-    if place.is_relative_to(root) and 'work_dirs' not in place.relative_to(root).parts:
-        raise UserError(f'{path} is inside the dataset, which is never written to; name a place outside {dataset.root}')
+    place = path.resolve()
+    for folder in map(Path.resolve, dataset_folders):
+        if place.is_relative_to(folder) and 'work_dirs' not in place.relative_to(folder).parts:
+            raise UserError(f'{path} is inside the dataset, which is never written to; name a place outside {folder}')
 
 
 def check_new_folder(folder: Path) -> None:

@@ -40,7 +40,8 @@ def choose_photos(dataset: LabelledSet, info: ModelInfo, split: str | None) -> t
         )
     if seen:
         log.warning(
-            f'photos that the model was trained on, not scored: {len(seen)} ({brief([photo.name for photo in seen], 3)})'
+            f'photos that the model was trained on, not scored: {len(seen)} '
+            f'({brief([photo.name for photo in seen], 3)})'
         )
     if chosen_on := sum(photo.digest in validated for photo in unseen):
         log.info(f'{chosen_on} of these photos chose the checkpoint and its threshold, so new photos may score lower')

@@ -44,7 +44,8 @@ def pair_results(results: Iterable[Result], dataset: LabelledSet) -> list[tuple[
         fitting = [whole[parts]] if parts in whole else by_tail.get(parts) or ([longer] if longer else [])
         if len(fitting) > 1:
             raise UserError(
-                f'the result for {result.image} could be about {brief([p.name for p in fitting])}; name images by their path in {dataset.root}'
+                f'the result for {result.image} could be about {brief([p.name for p in fitting])}; '
+                f'name images by their path in {dataset.root}'
             )
         if fitting:
             # Of `val/a.jpg` and `train/a.jpg`, only one lies in this dataset's folder.
@@ -68,7 +69,8 @@ def pair_results(results: Iterable[Result], dataset: LabelledSet) -> list[tuple[
         if result.width and (result.width, result.height) != photo.header.size:
             width, height = photo.header.size
             raise UserError(
-                f'the result for {result.image} is for {result.width} x {result.height} pixels, but the upright photo is {width} x {height}'
+                f'the result for {result.image} is for {result.width} x {result.height} pixels, '
+                f'but the upright photo is {width} x {height}'
             )
         pairs.append((result, photo))
     if missing := [photo.name for photo in dataset.photos if not claims[photo]]:

@@ -112,4 +112,5 @@ class RunFolderHook(Hook):
             for name in ('P', 'R', 'mAP50', SELECT_BY)
             if (value := row.get(name)) is not None
         )
-        return f'epoch {row["epoch"]}/{epochs}  loss {row["loss"]:.3f}{figures}  {row["seconds"]:.1f} s, {timedelta(seconds=left)} left'
+        timing = f'{row["seconds"]:.1f} s, {timedelta(seconds=left)} left'
+        return f'epoch {row["epoch"]}/{epochs}  loss {row["loss"]:.3f}{figures}  {timing}'

@@ -61,7 +61,7 @@ def _embedded(path: Path) -> bytes:
 
 
 def _ignores_exif(version: object) -> bool:
-    """The releases in between rewrite tagged photos, so one that still has its tag is the original of an upright copy."""
+    """The releases in between rewrite tagged photos, so a photo that still has its tag was labelled upright."""
     release = tuple(int(part) for part in re.findall(r'\d{1,4}', str(version))[:3])
     return (2, 3, 5) <= release < (2, 4) or release >= (3, 0, 1)
 

@@ -8,11 +8,11 @@ import yaml
 from maizedet.core.boxes import to_corners
 from maizedet.core.errors import brief
 
+from ..class_lists import MAX_CLASSES, ClassList
 from ..dataset import SPLITS, LabelledSet, Photo, Shape, boxes_of
 from ..findings import Findings
 from ..parsing import LabelError, number
 from ..sheet import Placed, pairs, rectangle
-from .yolo_names import MAX_CLASSES, ClassList
 
 # A corner may leave the photo, but a value past this was never divided by the photo's size.
 FURTHEST = 2.0
@@ -50,7 +50,8 @@ def _class_name(field: str, classes: ClassList | None) -> str:
         return f'class_{index:.0f}'
     if index >= len(classes.names):
         raise LabelError(
-            f'class {index:.0f} is not in {classes.file.name}, which names {len(classes.names)} ({brief(classes.names, 10)})'
+            f'class {index:.0f} is not in {classes.file.name}, '
+            f'which names {len(classes.names)} ({brief(classes.names, 10)})'
         )
     return classes.names[int(index)]
 

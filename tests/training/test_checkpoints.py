@@ -1,0 +1,85 @@
+"""Opening a checkpoint runs no code. The payloads only create a marker file."""
+
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+from maizedet import Detector, UserError
+from maizedet.engine.checkpoint import Checkpoint
+from maizedet.engine.config import load_config
+from maizedet.engine.warm_start import warm_start
+from maizedet.registry import MODELS
+from support import write
+
+
+class MakesMarker:
+    def __reduce__(self):
+        return os.mkdir, ('marker',)
+
+
+MARKER_CALL = {'type': 'os.mkdir', 'path': 'marker'}
+
+
+@pytest.fixture
+def content(trained):
+    return torch.load(trained / 'best.pth', weights_only=True)
+
+
+def test_checkpoints_are_plain_data_with_a_version(trained, content):
+    assert (content['format_version'], content['info']['classes'], len(content['info']['trained_on'])) == (
+        1,
+        ['rsj'],
+        16,
+    )
+    assert torch.load(trained / 'last.pth', weights_only=True)['training']['optimizer']['state']
+
+
+@pytest.mark.parametrize(
+    ('tamper', 'words'),
+    [
+        (lambda c: c.update(extra=MakesMarker()), 'more than tensors and plain values'),
+        (lambda c: c.update(model=MARKER_CALL), 'not a registered'),
+        (lambda c: c['model']['head'].update(assigner=MARKER_CALL), 'not a registered'),
+        (lambda c: c['model']['neck']['blocks'].update(down3='os.mkdir'), 'not a registered'),
+        (lambda c: c['model'].update(data_preprocessor={'type': 'mmdet.DetDataPreprocessor'}), 'not a registered'),
+        (lambda c: c['model']['head']['coder'].update(_scope_='os'), 'may not hold _scope_'),
+        (lambda c: c['model']['backbone'].update(init_cfg={'checkpoint': 'marker'}), 'may not hold init_cfg'),
+        (lambda c: c['model']['head'].update(num_classes=10**9), 'do not fit its model'),
+        (lambda c: c['model'].update(scale='s'), 'do not fit its model'),
+        (lambda c: c['state_dict'].popitem(), 'do not fit its model'),
+        (lambda c: c['state_dict']['backbone.down1.conv.weight'].fill_(float('nan')), 'not finite'),
+        (lambda c: c['info'].update(classes=['a', 'b']), 'classes or kind of box'),
+        (lambda c: c['info'].update(img_size=2**20), 'image size'),
+        (lambda c: c.update(format_version=2), 'upgrade maizedet'),
+        (lambda c: c.update(format=None, meta={'cfg': 'open("marker", "w")'}), 'not a maizedet checkpoint'),
+    ],
+)
+def test_a_tampered_checkpoint_is_refused(content, tamper, words):
+    tamper(content)
+    torch.save(content, 'model.pth')
+    with pytest.raises(UserError, match=words):
+        Detector('model.pth')
+    assert not Path('marker').exists()
+
+
+@pytest.mark.parametrize(
+    'damage', [lambda data: b'', lambda data: data[:100_000], lambda data: data[:900_000] + bytes(64) + data[900_064:]]
+)
+def test_a_damaged_checkpoint_is_refused(trained, damage):
+    with pytest.raises(UserError, match='damaged or cut short'):
+        Detector(write(Path('model.pth'), damage((trained / 'best.pth').read_bytes())))
+
+
+def test_a_warm_start_carries_class_outputs_by_name(trained):
+    source, model = (
+        Checkpoint.load(trained / 'best.pth'),
+        MODELS.build(load_config('pgi_yolo_obb', {'model.head.num_classes': 2}).model),
+    )
+    warm_start(model, source, ['weed', 'rsj'])
+    key = 'head.class_towers.0.4.weight'
+    assert [torch.equal(row, source.state_dict[key][0]) for row in model.state_dict()[key]] == [False, True]
+    assert torch.equal(model.backbone.down1.conv.weight, source.state_dict['backbone.down1.conv.weight'])
+    with pytest.raises(UserError, match='of the weights fit'):
+        warm_start(MODELS.build(load_config('yolov11_mpd', {'model.scale': 's'}).model), source, ['a', 'b', 'c'])
