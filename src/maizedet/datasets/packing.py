@@ -33,7 +33,7 @@ class PackPhoto(BaseTransform):
             boxes = RotatedBoxes(torch.from_numpy(to_le90(results['boxes'])).float())
         else:
             boxes = bbox_cxcywh_to_xyxy(torch.from_numpy(results['boxes'][:, :4]).float())
-        metainfo = {key: results[key] for key in ('img_path', 'img_id', 'sources') if key in results}
+        metainfo: dict[str, Any] = {key: results[key] for key in ('img_path', 'img_id', 'sources') if key in results}
         shapes = {
             'ori_shape': (results['letterbox'].height, results['letterbox'].width),
             'img_shape': results['img'].shape[:2],

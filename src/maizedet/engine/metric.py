@@ -24,9 +24,8 @@ class DetectionMetric(BaseMetric):
             found, photo = sample['pred_instances'], sample['photo']
             self.oriented = found['bboxes'].shape[1] == 5
             names = [self.dataset_meta['classes'][label] for label in found['labels'].tolist()]
-            result = Result(
-                photo.name, *photo.header.size, names, found['scores'].numpy(), to_corners(instance_boxes(found))
-            )
+            (width, height), corners = photo.header.size, to_corners(instance_boxes(found))
+            result = Result(photo.name, width, height, names, found['scores'].numpy(), corners)
             self.results.append(match_photo(result, photo, self.oriented))
 
     def compute_metrics(self, results: list[PhotoMatch]) -> dict[str, float | None]:

@@ -60,7 +60,8 @@ def read_leniently(
     labels_only = not need_photos and not found.index.photos and not any(sheet.photo for sheet in sheets)
     root = _common_root(found.index.root, sheets)
 
-    photos, formats, class_lists = [], Counter[str](), {}
+    photos, formats = [], Counter[str]()
+    class_lists: dict[tuple[str, ...], None] = {}
     for sheet in track([*sheets, *_yolo_backgrounds(sheets, found)], 'reading photo sizes'):
         with findings.catching(sheet.file):
             if located := _locate(sheet, labels_only):

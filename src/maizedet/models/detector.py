@@ -54,10 +54,12 @@ class YOLODetector(BaseModel):
     def predict(self, inputs: Tensor, data_samples: list[DetDataSample]) -> list[DetDataSample]:
         """Sets ``pred_instances``, in pixels of the photo whose ``ori_shape`` was letterboxed to ``inputs``."""
         coder = self.head.coder
-        for sample, *dense in zip(data_samples, *(part.cpu().numpy() for part in self.dense(inputs)), strict=True):
+        all_boxes, all_scores = (part.cpu().numpy() for part in self.dense(inputs))
+        for sample, cell_boxes, cell_scores in zip(data_samples, all_boxes, all_scores, strict=True):
             height, width = sample.ori_shape
             letterbox = Letterbox(width, height, max(inputs.shape[2:]))
-            boxes, scores, labels = map(torch.from_numpy, select_boxes(*dense, letterbox, SCORE_FLOOR, coder.nms_iou))
+            found = select_boxes(cell_boxes, cell_scores, letterbox, SCORE_FLOOR, coder.nms_iou)
+            boxes, scores, labels = map(torch.from_numpy, found)
             sample.pred_instances = InstanceData(
                 bboxes=coder.to_instances(boxes.float()), scores=scores.float(), labels=labels
             )

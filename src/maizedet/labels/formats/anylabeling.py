@@ -129,7 +129,7 @@ def write(dataset: LabelledSet, folder: Path) -> Iterator[tuple[PurePosixPath, s
         path = photo_path(photo).with_suffix('.json')
         (width, height), tagged = photo.header.size, photo.header.orientation != 1
         beside = photo.path or folder / photo_path(photo)
-        document = {
+        document: dict[str, Any] = {
             'version': '3.0.0',
             'flags': {},
             'shapes': [_written_shape(shape) for shape in photo.objects],
