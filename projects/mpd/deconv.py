@@ -6,7 +6,8 @@ from torch.nn import functional as F
 
 from maizedet.registry import MODELS
 
-NORM_GROUPS = 16
+from .group_norm import FloatGroupNorm
+
 NEXT_TAP_ROUND = [3, 0, 1, 6, 4, 2, 7, 8, 5]
 
 
@@ -20,7 +21,7 @@ class DEConv(nn.Module):
         # These only hold weights, with the start that a convolution of so many taps would have.
         taps = {'central': 9, 'angular': 9, 'horizontal': 3, 'vertical': 3}
         self.differences = nn.ModuleDict({name: nn.Conv1d(channels, channels, count) for name, count in taps.items()})
-        self.norm = nn.GroupNorm(NORM_GROUPS, channels)
+        self.norm = FloatGroupNorm(channels)
 
     def summed(self) -> tuple[Tensor, Tensor]:
         """The one kernel and bias that do the work of all five."""

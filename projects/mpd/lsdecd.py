@@ -11,7 +11,8 @@ from maizedet.models.heads import DenseHead, LevelOutput
 from maizedet.models.heads.yolo11 import ClassOutput, SideOutput
 from maizedet.registry import MODELS
 
-from .deconv import NORM_GROUPS, DEConv
+from .deconv import DEConv
+from .group_norm import FloatGroupNorm
 
 
 @MODELS.register_module()
@@ -27,7 +28,7 @@ class LSDECDHead(DenseHead):
             raise UserError('LSDECDHead predicts upright boxes only; use YOLO11Head for oriented ones')
         hidden = in_channels[0]
         self.align = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(width, hidden, 1, bias=False), nn.GroupNorm(NORM_GROUPS, hidden), nn.SiLU())
+            nn.Sequential(nn.Conv2d(width, hidden, 1, bias=False), FloatGroupNorm(hidden), nn.SiLU())
             for width in in_channels
         )
         self.tower = nn.Sequential(DEConv(hidden), DEConv(hidden))

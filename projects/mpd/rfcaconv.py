@@ -36,7 +36,9 @@ class RFCAConv(nn.Module):
         # The taps are nine times the input. With channels as the last axis, autograd lays every gradient out as the
         # taps are; otherwise mixed layouts take most of the backward pass.
         taps = self.generate_norm(self._generate(x)).relu_().permute(0, 2, 3, 1)
-        row_gates, column_gates = self._gates(taps.sum(dim=2) / taps.shape[2], taps.sum(dim=1) / taps.shape[1])
+        # A product, as the gradient of a sum over columns is slow for the first layer's few taps.
+        row_sums = (taps.new_ones(1, taps.shape[2]) @ taps).squeeze(2) if taps.shape[3] < 32 else taps.sum(dim=2)
+        row_gates, column_gates = self._gates(row_sums / taps.shape[2], taps.sum(dim=1) / taps.shape[1])
         return self.mix((taps * row_gates.unsqueeze(2) * column_gates.unsqueeze(1)).permute(0, 3, 1, 2))
 
     def _generate(self, x: Tensor) -> Tensor:
