@@ -97,3 +97,12 @@ def test_a_run_folder_inside_the_dataset_is_refused_untouched(cli, sample, tmp_p
     data = shutil.copytree(sample, tmp_path / 'data')
     assert 'inside the dataset' in cli('train', 'yolo11', '--data', data, '--work-dir', data / 'run').err
     assert not (data / 'run').exists()
+
+
+def test_class_names_stay_text_in_the_saved_config(cli, tmp_path):
+    names = ['{{$UNSET:\'}}\', open(*["marker", "w"])]#', '{{fileDirname}}', '$\\frac$']
+    for index in range(6):
+        labelled_photo(tmp_path / f'{index}.jpg', [shape(name) for name in names])
+    assert cli('train', 'yolo11', '--data', tmp_path, '--epochs', 1, *TINY, '--work-dir', 'run').status == 0
+    assert sorted(load_config('run/config.py').classes) == sorted(names)
+    assert cli('test', 'run/best.pth', '--data', tmp_path).status == 0

@@ -219,3 +219,16 @@ def test_the_sample_is_seeded_marked_synthetic_and_labelled_where_the_sheaths_ar
     pixels = {photo.name: photo.pixels() for photo in dataset.photos}
     centres = [pixels[image][int(ring[:, 1].mean()), int(ring[:, 0].mean())] for image, _, ring in objects_of(dataset)]
     assert np.mean([green > red for red, green, _ in centres]) > 0.95  # soil and straw are redder than green
+
+
+def test_photos_from_a_fixed_camera_can_still_be_split(tmp_path):
+    labelled_photo(tmp_path / '0.jpg')
+    for index in range(1, 10):
+        altered_copy(
+            tmp_path / '0.jpg', tmp_path / f'{index}.jpg', lambda image, n=index: image.point(lambda value: value + n)
+        )
+    assert Counter(photo.split for photo in with_splits(read_dataset(tmp_path)).photos) == {
+        'train': 8,
+        'val': 1,
+        'test': 1,
+    }

@@ -162,6 +162,7 @@ def test_a_damaged_file_gives_a_result_or_our_own_error(tmp_path, name):
         ('all.json', coco(bbox=[1, 1, 9, 9], category_id=2), 'category_id 2'),
         ('annotations.xml', '<annotations><track/></annotations>', 'CVAT for video'),
         ('data.yaml', 'nc: 2\nnames: [rsj]', 'nc is 2, but there are 1'),
+        ('data.yaml', '', 'data.yaml: the file is empty'),
         ('data.yaml', 'names: {0: a, 2: b}', 'must be 0 to 1'),
         ('data.yaml', 'names: [rsj]\ntrain: "D:\\maize\\images"', 'single quotes'),
         ('data.yaml', 'names: [rsj]\n#' + 'x' * 2**20, 'limit of 1 MB'),
@@ -184,7 +185,12 @@ def test_all_faults_are_listed_in_one_pass(tmp_path):
 
 
 def test_every_shape_is_accounted_for(tmp_path):
-    shapes = [shape(kind='rectangle'), shape('rsj '), shape(kind='polygon'), shape(points=[[5, 5]], kind='point')]
+    shapes = [
+        shape(kind='rectangle'),
+        shape('\x1b[32mrsj \0'),
+        shape(kind='polygon'),
+        shape(points=[[5, 5]], kind='point'),
+    ]
     shapes += [shape(points=[[5, 5], [5, 40]], kind='rectangle'), shape(points=[[300, 5], [340, 40]], kind='rectangle')]
     labelled_photo(tmp_path / 'a.jpg', shapes)
     dataset = read_dataset(tmp_path)

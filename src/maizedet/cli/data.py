@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
 import maizedet
 
 from .options import DATA_HELP, LABEL_FORMATS, add_command, add_reading, prepared
@@ -61,8 +63,11 @@ def ratio(text: str) -> list[float]:
 
 
 def _default_output(data: str, name: str) -> Path:
+    """In the working directory, unless that is the dataset itself."""
     source = Path(data).resolve()
-    return Path('work_dirs', 'data', (source if source.is_dir() else source.parent).name, name)
+    folder = source if source.is_dir() else source.parent
+    base = user_cache_path('maizedet') if Path.cwd().is_relative_to(folder) else Path()
+    return base / 'work_dirs' / 'data' / folder.name / name
 
 
 def _check(**options: Any) -> int:

@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import logging
 import os
 import signal
 import sys
@@ -25,15 +24,6 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-class ConsoleHandler(logging.Handler):
-    """Prints through the console of the progress bars, so that a line never cuts through one."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        from maizedet.core.progress import console
-
-        console.print(('warning: ' if record.levelno >= logging.WARNING else '') + record.getMessage())
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -47,9 +37,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     elif stray:
         parser.error(f'unrecognized arguments: {" ".join(stray)}')
 
-    log, handler = logging.getLogger('maizedet'), ConsoleHandler()
-    log.setLevel(logging.INFO)
-    log.addHandler(handler)
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return options.pop('run')(**options) or 0
@@ -69,7 +56,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     finally:
         signal.signal(signal.SIGTERM, earlier)
-        log.removeHandler(handler)
 
 
 def _fail(message: str) -> int:

@@ -16,6 +16,19 @@ log = logging.getLogger('maizedet')
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
+class ConsoleHandler(logging.Handler):
+    """Prints through the console of the progress bars, so that a line never cuts through one."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        console.print(('warning: ' if record.levelno >= logging.WARNING else '') + record.getMessage())
+
+
+# What was read, assumed or skipped reaches Python users too. They can quiet it by raising the logger's level.
+log.addHandler(ConsoleHandler())
+log.setLevel(log.level or logging.INFO)
+log.propagate = False
+
+
 def progress_bar() -> Progress:
     columns = TextColumn('{task.description}', markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     shown = console.is_terminal and log.isEnabledFor(logging.INFO)

@@ -62,9 +62,7 @@ def occupied(folder: Path, resume: bool) -> Iterator[None]:
         )
         handler.setFormatter(logging.Formatter('%(asctime)s %(message)s'))
         stack.callback(log.removeHandler, handler)
-        stack.callback(log.setLevel, log.level)
         log.addHandler(handler)
-        log.setLevel(min(log.getEffectiveLevel(), logging.INFO))
         try:
             yield
         except UserError:

@@ -82,7 +82,8 @@ def run_training(
     recorder.begin(info, this_run, resumed)
     if is_main_process():
         with atomic_write(folder / CONFIG) as file:
-            file.write(config.pretty_text.encode('utf-8', 'backslashreplace'))
+            # MMEngine expands {{...}} even inside quotes, by which a class name could break out of them.
+            file.write(config.pretty_text.replace('{{', r'{\x7b').encode('utf-8', 'backslashreplace'))
     if device.type == 'cpu':
         keep_freed_memory()
     _train(runner)

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 import cv2
 import numpy as np
 
-from maizedet.core.errors import UserError, listing
+from maizedet.core.errors import UserError
 from maizedet.core.progress import map_in_threads
 
 from .dataset import Photo
@@ -68,14 +68,8 @@ def _original_name(photo: Photo) -> str | None:
     return match[1] if match else None
 
 
-def copy_groups(
-    photos: list[Photo], prints: np.ndarray | None = None, keys: list[Hashable] | None = None
-) -> list[list[int]]:
+def copy_groups(photos: list[Photo], prints: np.ndarray, keys: list[Hashable] | None = None) -> list[list[int]]:
     """Indices of the photos, gathered so that copies, and photos with equal ``keys``, are in one group."""
-    if prints is None:
-        prints, faults = fingerprints(photos)
-        if faults:
-            raise UserError(f'photos that cannot be read:\n{listing(faults, 100)}')
     leaders = list(range(len(photos)))
 
     def leader(index: int) -> int:

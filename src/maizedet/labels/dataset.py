@@ -22,12 +22,15 @@ from .parsing import read_json
 SPLITS = ('train', 'val', 'test')
 SYNTHETIC_MARKER = 'SYNTHETIC.txt'
 
+# Terminal colour codes, control characters other than white space, zero-width marks and broken surrogates.
+UNSEEN = re.compile(r'\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff\ud800-\udfff]')
+
 Point = tuple[float, float]
 
 
 def clean_name(name: str) -> str:
     """A class name without differences that nobody can see."""
-    return unicodedata.normalize('NFC', ' '.join(re.sub('[\u200b\ufeff]', '', name).split()))
+    return unicodedata.normalize('NFC', ' '.join(UNSEEN.sub('', name).split()))
 
 
 def loose_name(name: str) -> str:

@@ -70,7 +70,9 @@ def read_yamls(paths: list[Path], findings: Findings) -> dict[Path, DataYaml]:
         except LabelError as error:
             findings.fault(path, error.place, str(error))
             continue
-        if isinstance(settings, dict):
+        if not settings and fold(path.stem) == 'data':
+            findings.fault(path, '', 'the file is empty')
+        elif isinstance(settings, dict):
             settings = {key.strip().lower(): value for key, value in settings.items()}
             if ('names' in settings or 'nc' in settings) and 'backbone' not in settings:  # a model's file has nc too
                 by_folder[path.parent].append(DataYaml(path, settings))

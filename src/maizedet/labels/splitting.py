@@ -8,18 +8,25 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from maizedet.core.errors import UserError, brief
+from maizedet.core.errors import UserError, brief, listing
 from maizedet.core.progress import log, map_in_threads
 
-from .copies import copy_groups
+from .copies import copy_groups, fingerprints
 from .dataset import SPLITS, LabelledSet, Photo
 
 DEFAULT_RATIO = (8.0, 1.0, 1.0)
+MOSTLY_ALIKE = 0.8
 
 
 def _shuffled_groups(photos: list[Photo], seed: int, keys: list[Hashable] | None = None) -> list[list[Photo]]:
     """In an order that depends on the seed and the photos' content alone, not on their names or number."""
-    groups = [[photos[index] for index in group] for group in copy_groups(photos, keys=keys)]
+    prints, faults = fingerprints(photos)
+    if faults:
+        raise UserError(f'photos that cannot be read:\n{listing(faults, 100)}')
+    if max(map(len, copy_groups(photos, prints))) > MOSTLY_ALIKE * len(photos):
+        log.warning('most photos look alike, as from a fixed camera, so held-out figures will read high')
+        prints[:] = 0  # only true copies can be kept together
+    groups = [[photos[index] for index in group] for group in copy_groups(photos, prints, keys)]
     return sorted(
         groups, key=lambda group: hashlib.sha256(f'{seed}{min(photo.digest for photo in group)}'.encode()).digest()
     )

@@ -56,12 +56,15 @@ def draw_boxes(
         for row, name in enumerate(name for name in classes if name in names):
             picture.paste(_caption(name[:60], colours[name], size), (0, row * (size + 4)))
         return np.asarray(picture)
-    for index in reversed(range(len(names))):  # the best comes first, and ends up on top
-        tag = _caption(
-            names[index][:60] + ('' if scores is None else f' {scores[index]:.2f}'), colours[names[index]], size
-        )
-        left, top = corners[index].min(axis=0)
-        picture.paste(tag, (int(max(0, min(left, picture.width - tag.width))), int(max(0, top - tag.height))))
+    taken: list[tuple[int, int, int]] = []
+    for index, name in enumerate(names):
+        tag = _caption(name[:60] + ('' if scores is None else f' {scores[index]:.2f}'), colours[name], size)
+        left, top = corners[index, (corners[index] @ (1, 4)).argmin()]  # the top corner, or the left one of two
+        left, top = int(max(0, min(left, picture.width - tag.width))), int(max(0, top - tag.height))
+        while any(left < right and start < left + tag.width and abs(top - y) < tag.height for start, right, y in taken):
+            top += 1  # several classes often share one box
+        taken.append((left, left + tag.width, top))
+        picture.paste(tag, (left, top))
     return np.asarray(picture)
 
 

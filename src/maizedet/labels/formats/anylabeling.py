@@ -89,7 +89,7 @@ def _shapes(path: Path, items: list[dict[str, Any]], findings: Findings) -> Plac
     for position, item in enumerate(items, start=1):
         place = f'shape {position}'
         with findings.catching(path, place), expecting('shape'):
-            kind, name = (item.get('shape_type') or 'polygon').lower(), item['label']
+            kind, name = (item.get('shape_type') or 'polygon').strip().lower(), item['label']
             if kind in NOT_BOXES:
                 findings.skip(path, place, f'a {kind} is not a box')
             elif name in NOT_CLASSES:

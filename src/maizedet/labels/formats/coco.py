@@ -26,7 +26,10 @@ def _key(identifier: object) -> str:
 
 def read(path: Path, document: dict[str, Any], index: PhotoIndex, findings: Findings) -> Iterator[Sheet]:
     with expecting('COCO file'):
-        names = {_key(category['id']): str(category['name']) for category in document['categories']}
+        names = {
+            _key(category['id']): '' if category['name'] is None else str(category['name'])
+            for category in document['categories']
+        }
         images = {_key(image['id']): image for image in document['images']}
         if len(images) < len(document['images']) or len(names) < len(document['categories']):
             raise LabelError('two images or two categories share an id')
