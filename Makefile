@@ -11,7 +11,7 @@ DEMO := work_dirs/demo-$(shell date +%Y%m%d-%H%M%S)
 demo: $(INSTALLED)
 	$(BIN)/maizedet data sample $(DEMO)/synthetic-rows
 	$(BIN)/python tools/train.py configs/pgi_yolo_obb.py --data $(DEMO)/synthetic-rows --work-dir $(DEMO)/run \
-		--img-size 192 --batch-size 8 --epochs 20
+		--img-size 192 --batch-size 8 --epochs 15
 	$(BIN)/python tools/test.py $(DEMO)/run/best.pth --data $(DEMO)/synthetic-rows --out $(DEMO)/metrics.json
 	$(BIN)/maizedet predict $(DEMO)/run/best.pth $(DEMO)/synthetic-rows/test --out $(DEMO)/results.jsonl \
 		--show-dir $(DEMO)/pictures
