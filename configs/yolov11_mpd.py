@@ -28,3 +28,4 @@ model = dict(
     ),
     head=dict(type='LSDECDHead'),
 )
+margin = 0  # unlike its baseline, it gains nothing from one

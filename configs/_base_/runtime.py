@@ -5,6 +5,7 @@ data_root = None  # None trains on the generated sample
 exif_frame = None  # 'upright' or 'stored', for labels that do not say
 label_format = None  # reads only that format, where a folder has several
 img_size = 640
+margin = 0  # pixels of padding on each side, in validation and prediction
 precision = 'auto'  # or 'bfloat16', 'float32'
 
 # Whatever is set here wins over `paper_recipe`, and over its adaptation to short runs.

@@ -113,6 +113,12 @@ def test_a_phone_photo_is_letterboxed_and_keeps_its_angles():
     assert letterbox.to_photo(np.array([box(320, 192, 100, 10, 45)]))[0] == pytest.approx(box(2048, 1152, 640, 64, 45))
 
 
+def test_a_margin_surrounds_the_photo_and_is_undone():
+    letterbox = Letterbox(416, 416, 320, margin=16)
+    assert (letterbox.input_size, letterbox.offset) == ((352, 352), (16, 16))
+    assert letterbox.to_photo(np.array([box(176, 176, 320, 320)]))[0] == pytest.approx(box(208, 208, 416, 416))
+
+
 def test_a_thin_line_survives_a_large_reduction():
     pixels = np.zeros((1024, 1024, 3), np.uint8)
     pixels[:, 64:66] = 255

@@ -46,7 +46,11 @@ class Report:
             f'{facts["split"]} split, {facts["photos"]} {"synthetic " * facts["synthetic"]}photos. Figures in percent.',
             evaluation_table(self.evaluation),
             f'mAP: IoU {facts["iou"]}; {facts["interpolation"]}'
-            + (f'; scores from {facts["score_floor"]}; input {facts["img_size"]} px' if 'img_size' in facts else ''),
+            + (
+                f'; scores from {facts["score_floor"]}; input {facts["img_size"]} px, margin {facts["margin"]}'
+                if 'img_size' in facts
+                else ''
+            ),
             f'P, R and F1: at IoU 0.5 and score {facts["score_thr"]:g}, {facts["score_thr_source"]}',
         ]
         if self.evaluation.oriented:
@@ -118,6 +122,7 @@ def test(
         'max_detections': MAX_DETECTIONS,
         'nms_iou': info.nms_iou,
         'img_size': info.img_size,
+        'margin': info.margin,
     }
     report = Report(evaluate(matches, info.classes, info.oriented, threshold), conditions)
     report.save(Path(out) if out else None, Path(work_dir) if work_dir else None)

@@ -7,16 +7,20 @@ import numpy as np
 
 PAD_COLOUR = 114
 SIZE_MULTIPLE = 32
-MAX_IMG_SIZE = 4096
+MAX_IMG_SIZE, MAX_MARGIN = 4096, 128
 
 
 @dataclass(frozen=True)
 class Letterbox:
-    """A photo's long side scaled to ``img_size``, centred on the smallest rectangle that the network accepts."""
+    """A photo's long side scaled to ``img_size``, centred on the smallest rectangle that the network accepts.
+
+    ``margin`` is the least padding on each side.
+    """
 
     width: int
     height: int
     img_size: int
+    margin: int = 0
 
     @property
     def scale(self) -> float:
@@ -28,7 +32,7 @@ class Letterbox:
 
     @property
     def input_size(self) -> tuple[int, int]:
-        width, height = self.scaled_size
+        width, height = (side + 2 * self.margin for side in self.scaled_size)
         return width + -width % SIZE_MULTIPLE, height + -height % SIZE_MULTIPLE
 
     @property
@@ -45,8 +49,8 @@ class Letterbox:
 
     def apply(self, pixels: np.ndarray) -> np.ndarray:
         (width, height), (input_width, input_height), (left, top) = self.scaled_size, self.input_size, self.offset
-        margins = top, input_height - height - top, left, input_width - width - left
-        return cv2.copyMakeBorder(self.resize(pixels), *margins, cv2.BORDER_CONSTANT, value=(PAD_COLOUR,) * 3)
+        padding = top, input_height - height - top, left, input_width - width - left
+        return cv2.copyMakeBorder(self.resize(pixels), *padding, cv2.BORDER_CONSTANT, value=(PAD_COLOUR,) * 3)
 
     def to_photo(self, boxes: np.ndarray) -> np.ndarray:
         """(N, 5) boxes on the input as boxes on the photo."""

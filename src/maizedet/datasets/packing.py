@@ -41,7 +41,7 @@ class PackPhoto(BaseTransform):
         sample = DetDataSample(metainfo={**metainfo, **shapes})
         sample.gt_instances = InstanceData(bboxes=boxes, labels=torch.from_numpy(results['labels']))
         if 'photo' in results:
-            sample.photo = results['photo']
+            sample.photo, sample.letterbox = results['photo'], results['letterbox']
         return {'inputs': torch.from_numpy(results['img']).permute(2, 0, 1), 'data_samples': sample}
 
 

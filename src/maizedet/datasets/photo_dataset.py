@@ -34,9 +34,11 @@ class PhotoDataset(BaseDataset):
         oriented: bool,
         pipeline: list[dict[str, Any]],
         cache_megabytes: int = 1024,
+        margin: int = 0,
     ) -> None:
         labelled = data if isinstance(data, LabelledSet) else with_splits(read_dataset(data))
         self.photos, self.img_size, self.oriented = labelled.split(split), img_size, oriented
+        self.margin = margin
         self._cache = self._decode_all(cache_megabytes << 20)
         super().__init__(metainfo={'classes': labelled.classes}, pipeline=pipeline, data_prefix={})
 
@@ -54,7 +56,7 @@ class PhotoDataset(BaseDataset):
         return records
 
     def letterbox(self, index: int) -> Letterbox:
-        return Letterbox(*self.photos[index].header.size, self.img_size)
+        return Letterbox(*self.photos[index].header.size, self.img_size, self.margin)
 
     def _decode(self, index: int) -> np.ndarray:
         return self.letterbox(index).resize(self.photos[index].pixels(self.img_size))

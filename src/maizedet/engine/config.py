@@ -11,7 +11,7 @@ from mmengine.config import Config
 import maizedet
 from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike
-from maizedet.core.letterbox import MAX_IMG_SIZE, SIZE_MULTIPLE
+from maizedet.core.letterbox import MAX_IMG_SIZE, MAX_MARGIN, SIZE_MULTIPLE
 from maizedet.labels import LabelledSet
 from maizedet.registry import TASK_UTILS
 
@@ -61,6 +61,7 @@ def _check_settings(config: Config) -> None:
         'epochs': (1, 10**6),
         'batch_size': (1, 10**5),
         'seed': (0, 2**32 - 1),
+        'margin': (0, MAX_MARGIN),
         'img_size': (SMALLEST_IMG_SIZE, MAX_IMG_SIZE),
     }
     for key, (low, high) in limits.items():
@@ -115,6 +116,7 @@ def runner_settings(config: Config, dataset: LabelledSet, precision: str, proces
     train, val = settings['train_dataloader'], settings['val_dataloader']
     train['batch_size'] = config.batch_size
     val.setdefault('batch_size', config.batch_size)
+    val['dataset']['margin'] = config.margin
     train['batch_sampler']['sizes'] = [_rounded(config.img_size * factor) for factor in config.multi_scale]
     train['dataset']['pipeline'] = [*settings['augmentation'], {'type': 'PackPhoto'}]
     for loader, split in ((train, 'train'), (val, 'val')):

@@ -13,7 +13,7 @@ from .checkpoint import Checkpoint
 from .folder import LAST
 
 # Settings that decide the result. Workers, threads, device and the data's location may change between sittings.
-DECISIVE = ('epochs', 'batch_size', 'img_size', 'seed', 'recipe', 'multi_scale', 'augmentation', 'model')
+DECISIVE = ('epochs', 'batch_size', 'img_size', 'margin', 'seed', 'recipe', 'multi_scale', 'augmentation', 'model')
 FLAG_TYPES = {
     'data_root': str,
     'epochs': int,

@@ -77,6 +77,7 @@ def run_training(
         dataset.synthetic,
         trained_on,
         sorted(hashes['val']),
+        config.margin,
     )
     recorder = find_hook(runner, RunFolderHook)
     recorder.begin(info, this_run, resumed)

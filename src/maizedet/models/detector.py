@@ -57,7 +57,7 @@ class YOLODetector(BaseModel):
         all_boxes, all_scores = (part.cpu().numpy() for part in self.dense(inputs))
         for sample, cell_boxes, cell_scores in zip(data_samples, all_boxes, all_scores, strict=True):
             height, width = sample.ori_shape
-            letterbox = Letterbox(width, height, max(inputs.shape[2:]))
+            letterbox = sample.get('letterbox') or Letterbox(width, height, max(inputs.shape[2:]))
             found = select_boxes(cell_boxes, cell_scores, letterbox, SCORE_FLOOR, coder.nms_iou)
             boxes, scores, labels = map(torch.from_numpy, found)
             sample.pred_instances = InstanceData(

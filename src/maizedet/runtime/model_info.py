@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from maizedet.core.letterbox import MAX_IMG_SIZE, SIZE_MULTIPLE
+from maizedet.core.letterbox import MAX_IMG_SIZE, MAX_MARGIN, SIZE_MULTIPLE
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class ModelInfo:
     synthetic: bool = False
     trained_on: list[str] = field(default_factory=list)
     validated_on: list[str] = field(default_factory=list)
+    margin: int = 0
 
     def __post_init__(self) -> None:
         lists = self.classes, self.trained_on, self.validated_on
@@ -29,6 +30,8 @@ class ModelInfo:
             type(self.img_size) is int and 0 < self.img_size <= MAX_IMG_SIZE and self.img_size % SIZE_MULTIPLE == 0
         ):
             raise ValueError(f'the image size must be a multiple of {SIZE_MULTIPLE} up to {MAX_IMG_SIZE}')
+        if not (type(self.margin) is int and 0 <= self.margin <= MAX_MARGIN):
+            raise ValueError(f'the margin must be from 0 to {MAX_MARGIN}')
         if not (0 <= self.score_thr <= 1 and 0 < self.nms_iou <= 1):
             raise ValueError('thresholds must be from 0 to 1')
 

@@ -40,7 +40,7 @@ class Predictor:
 
     def detect(self, name: str, pixels: np.ndarray, size: tuple[int, int]) -> Result:
         """``pixels`` are RGB, and may be a reduced copy of a photo whose width and height are ``size``."""
-        letterbox = Letterbox(*size, self.info.img_size)
+        letterbox = Letterbox(*size, self.info.img_size, self.info.margin)
         dense = self.network(letterbox.apply(pixels))
         boxes, scores, labels = select_boxes(*dense, letterbox, self.score_thr, self.info.nms_iou)
         names = [self.info.classes[label] for label in labels]
