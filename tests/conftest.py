@@ -39,6 +39,7 @@ def trained(sample, tmp_path_factory):
         'train_cfg.val_interval': 15,
         'augmentation.0.flip_vertical': 0,
         'recipe.lr': 0.003,
+        'margin': 16,
     }
     maizedet.train(
         'pgi_yolo_obb', sample, epochs=45, img_size=128, batch_size=4, work_dir=folder, cfg_options=options, threads=1

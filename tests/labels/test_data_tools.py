@@ -232,3 +232,10 @@ def test_photos_from_a_fixed_camera_can_still_be_split(tmp_path):
         'val': 1,
         'test': 1,
     }
+
+
+def test_a_small_automatic_validation_split_has_something_to_score(tmp_path):
+    for index in range(12):
+        labelled_photo(tmp_path / f'{index}.jpg', [shape()] * (index < 3), seed=index)
+    dataset = with_splits(read_dataset(tmp_path))
+    assert all(any(photo.objects for photo in dataset.split(split)) for split in ('train', 'val', 'test'))

@@ -1,13 +1,12 @@
 """``maizedet train``."""
 
 import logging
-import os
 import shlex
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from mmengine.dist import broadcast_object_list, is_main_process
+from mmengine.dist import broadcast_object_list, get_world_size, is_main_process
 
 from maizedet.core.errors import Interrupted
 from maizedet.core.files import PathLike, absolute
@@ -60,13 +59,7 @@ def train(
 
     with ExitStack() as stack:
         stack.enter_context(process_group(launcher, on_cpu=chosen_device.type == 'cpu'))
-        shared = [
-            Path(
-                work_dir or settings.get('work_dir') or run_folder.default_folder(Path(settings.filename).stem, resume)
-            )
-        ]
-        broadcast_object_list(shared)
-        folder = shared[0]
+        folder = _agreed_folder(work_dir or settings.get('work_dir'), Path(settings.filename).stem, resume)
         check_outside(folder, [Path(settings.data_root)] if settings.data_root else [])
         if is_main_process():
             stack.enter_context(run_folder.occupied(folder, resume))
@@ -76,10 +69,8 @@ def train(
         resumed = load_last(folder) if resume else None
         if resume and not resumed:
             log.warning(f'nothing to resume: {folder} never reached its first checkpoint, so it starts again')
-        if earlier := {
-            key: value for key, value in stored_flags(resumed).items() if key not in options and key not in flags
-        }:
-            flags.update(earlier)
+        if resumed:
+            flags = {key: value for key, value in stored_flags(resumed).items() if key not in options} | flags
             settings = load_config(config, {**options, **flags})
         init = init or settings.get('load_from')
         start = Checkpoint.load(Path(init)) if init and str(init).lower() != 'none' and not resumed else None
@@ -93,18 +84,24 @@ def train(
         try:
             best = run_training(settings, with_splits(dataset), folder, chosen_device, flags, resumed, start)
         except KeyboardInterrupt:
-            if not (folder / run_folder.LAST).exists():
-                raise Interrupted('stopped before the first epoch ended, so there is nothing to resume yet') from None
-            command = [
-                'maizedet',
-                'train',
-                os.fspath(folder / run_folder.CONFIG),
-                '--work-dir',
-                os.fspath(folder),
-                '--resume',
-            ]
-            raise Interrupted(f'stopped. To go on from the last finished epoch:\n  {shlex.join(command)}') from None
+            raise Interrupted(_how_to_resume(folder)) from None
         figures = ', '.join(f'{name} {100 * (best.get(name) or 0):.1f}' for name in ('mAP50', 'mAP50-95'))
         kind = 'synthetic validation' if dataset.synthetic else 'validation'
         log.info(f'best: epoch {best["epoch"]}, {kind} {figures}, in {folder / run_folder.BEST}')
     return folder / run_folder.BEST
+
+
+def _agreed_folder(named: PathLike | None, config_name: str, resume: bool) -> Path:
+    """The first process chooses, as the others might see its new folder and take the next."""
+    choice = [Path(named or run_folder.default_folder(config_name, resume))]
+    broadcast_object_list(choice)
+    return choice[0]
+
+
+def _how_to_resume(folder: Path) -> str:
+    if not (folder / run_folder.LAST).exists():
+        return 'stopped before the first epoch ended, so there is nothing to resume yet'
+    config, processes = str(folder / run_folder.CONFIG), get_world_size()
+    start = ['maizedet', 'train', config] if processes == 1 else ['tools/dist_train.sh', config, str(processes)]
+    command = shlex.join([*start, '--work-dir', str(folder), '--resume'])
+    return f'stopped. To go on from the last finished epoch:\n  {command}'

@@ -33,6 +33,13 @@ def envelopes(points: np.ndarray) -> np.ndarray:
     return np.concatenate((points.min(axis=1), points.max(axis=1)), axis=1)
 
 
+def to_xyxy(boxes: np.ndarray) -> np.ndarray:
+    """The upright bounds of (N, 5) boxes, without building their corners."""
+    half = boxes[:, 2:4] / 2
+    reach = half * np.abs(np.cos(boxes[:, 4:])) + half[:, ::-1] * np.abs(np.sin(boxes[:, 4:]))
+    return np.concatenate((boxes[:, :2] - reach, boxes[:, :2] + reach), axis=1)
+
+
 def from_xyxy(bounds: np.ndarray) -> np.ndarray:
     """Upright ``(x1, y1, x2, y2)`` bounds as boxes with angle 0."""
     low, high = bounds[:, :2], bounds[:, 2:]

@@ -16,10 +16,12 @@ SUFFIXES = ('.jpg', '.jpeg', '.jfif', '.mpo', '.png', '.bmp', '.tif', '.tiff', '
 # Photos that cannot be decoded. They are still found, so that each gets a message and none is passed over.
 UNSUPPORTED_SUFFIXES = ('.heic', '.heif', '.avif', '.dng')
 MAX_PIXELS = 300_000_000
+TOO_LARGE = f'the photo is past the limit of {MAX_PIXELS // 10**6} megapixels'
 REDUCED_JPEG = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
-# Pillow's own guard is below a 200-megapixel phone photo. It only reads headers here, and we apply MAX_PIXELS.
-Image.MAX_IMAGE_PIXELS = None
+# Pillow's own guard is below a 200-megapixel phone photo.
+if Image.MAX_IMAGE_PIXELS:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 # For each EXIF orientation: swap the axes, then mirror x, then mirror y.
 TURNS = {
@@ -61,13 +63,15 @@ def read_header(path: Path, content: bytes | None = None) -> Header:
             path if content is None else io.BytesIO(content), formats=('JPEG', 'PNG', 'BMP', 'TIFF', 'WEBP')
         ) as image:
             header = Header(image.size, _orientation(image), image.format in ('JPEG', 'MPO'))
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise UserError(f'{path}: {TOO_LARGE}') from None
     except UnidentifiedImageError:
         raise UserError(f'{path}: not a JPEG, PNG, BMP, TIFF or WebP photo, or damaged') from None
     except (OSError, ValueError) as error:
         raise UserError(f'{path}: the photo cannot be read ({getattr(error, "strerror", None) or error})') from None
     width, height = header.size
     if width * height > MAX_PIXELS:
-        raise UserError(f'{path}: {width} x {height} pixels is past the limit of {MAX_PIXELS // 10**6} megapixels')
+        raise UserError(f'{path}: {TOO_LARGE}')
     return header
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .boxes import envelopes, polygon_areas, to_corners
+from .boxes import envelopes, polygon_areas, to_xyxy
 
 
 def intersection_areas(polygons: np.ndarray, boxes: np.ndarray) -> np.ndarray:
@@ -34,14 +34,16 @@ def intersection_areas(polygons: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 def envelope_overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(N, M) areas shared by upright ``(x1, y1, x2, y2)`` bounds."""
-    width = np.minimum(first[:, 2, None], second[:, 2]) - np.maximum(first[:, 0, None], second[:, 0])
-    height = np.minimum(first[:, 3, None], second[:, 3]) - np.maximum(first[:, 1, None], second[:, 1])
-    return np.maximum(width, 0) * np.maximum(height, 0)
+    (left, top, right, bottom), (x1, y1, x2, y2) = first.T[..., None], np.ascontiguousarray(second.T)
+    width, height = np.minimum(right, x2), np.minimum(bottom, y2)
+    width -= np.maximum(left, x1)
+    height -= np.maximum(top, y1)
+    return np.multiply(np.maximum(width, 0, out=width), np.maximum(height, 0, out=height), out=width)
 
 
 def intersection_matrix(polygons: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """(N, M) exact areas shared by every polygon and every box."""
-    rows, columns = np.nonzero(envelope_overlaps(envelopes(polygons), envelopes(to_corners(boxes))))
+    rows, columns = np.nonzero(envelope_overlaps(envelopes(polygons), to_xyxy(boxes)))
     shared = np.zeros((len(polygons), len(boxes)))
     shared[rows, columns] = intersection_areas(polygons[rows], boxes[columns])
     return shared

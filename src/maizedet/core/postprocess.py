@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .boxes import envelopes, from_xyxy, to_corners, to_le90
+from .boxes import from_xyxy, to_le90, to_xyxy
 from .letterbox import Letterbox
 from .nms import nms
 
@@ -35,8 +35,7 @@ def select_boxes(
     candidates[:, : boxes.shape[1]] = boxes[cells]
     candidates = letterbox.to_photo(candidates)
     if not oriented:
-        bounds = envelopes(to_corners(candidates))
-        candidates = from_xyxy(bounds.clip(0, (letterbox.width, letterbox.height) * 2))
+        candidates = from_xyxy(to_xyxy(candidates).clip(0, (letterbox.width, letterbox.height) * 2))
     visible = candidates[:, 2:4].min(axis=1) > 0
     candidates, scores, labels = candidates[visible], scores[visible], labels[visible]
     kept = nms(candidates, scores, nms_iou, labels, max_detections)

@@ -18,6 +18,15 @@ from maizedet.registry import TASK_UTILS
 from .recipe import Recipe, choose_recipe
 
 SMALLEST_IMG_SIZE = 64
+# MMEngine's usual keys that would have no effect here, and the setting that takes the place of each.
+DERIVED = {
+    'train_cfg.max_epochs': 'epochs',
+    'train_dataloader.batch_size': 'batch_size',
+    'optim_wrapper.optimizer': 'recipe',
+    'param_scheduler': 'recipe',
+    'randomness': 'seed',
+    'resume': '--resume',
+}
 # Top-level keys of MMEngine's that a config may add.
 RUNNER_KEYS = {'work_dir', 'load_from', 'custom_hooks', 'custom_imports', 'env_cfg'}
 
@@ -73,14 +82,9 @@ def _check_settings(config: Config) -> None:
         )
     if config.precision not in ('auto', 'bfloat16', 'float32'):
         raise UserError(f'precision is {config.precision!r}; it must be auto, bfloat16 or float32')
-    derived = {
-        'train_cfg.max_epochs': 'epochs',
-        'train_dataloader.batch_size': 'batch_size',
-        'optim_wrapper.optimizer': 'recipe',
-    }
-    for key, setting in derived.items():
-        section, name = key.split('.')
-        if name in config[section]:
+    for key, setting in DERIVED.items():
+        section, _, name = key.rpartition('.')
+        if name in (config[section] if section else config):
             raise UserError(f'{key} is derived when a run starts; set {setting} instead')
 
 

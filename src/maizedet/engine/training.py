@@ -61,26 +61,8 @@ def run_training(
     if start:
         log.info(f'start: {warm_start(model, start, dataset.classes)}')
 
-    hashes = {split: {photo.digest for photo in dataset.split(split)} for split in ('train', 'val')}
-    trained_on = sorted(hashes['train'].union(start.info.trained_on if start else []))
-    if seen := hashes['val'].intersection(trained_on):
-        log.warning(
-            f'the starting model was trained on {len(seen)} of these validation photos, so their figures will read high'
-        )
-    coder = model.head.coder
-    info = ModelInfo(
-        dataset.classes,
-        coder.oriented,
-        config.img_size,
-        coder.nms_iou,
-        FALLBACK_THRESHOLD,
-        dataset.synthetic,
-        trained_on,
-        sorted(hashes['val']),
-        config.margin,
-    )
     recorder = find_hook(runner, RunFolderHook)
-    recorder.begin(info, this_run, resumed)
+    recorder.begin(_describe(config, dataset, model.head.coder, start), this_run, resumed)
     if is_main_process():
         with atomic_write(folder / CONFIG) as file:
             # MMEngine expands {{...}} even inside quotes, by which a class name could break out of them.
@@ -89,6 +71,25 @@ def run_training(
         keep_freed_memory()
     _train(runner)
     return recorder.best_row()
+
+
+def _describe(config: Config, dataset: LabelledSet, coder: Any, start: Checkpoint | None) -> ModelInfo:
+    """A model has also seen whatever its starting weights were trained on."""
+    hashes = {split: {photo.digest for photo in dataset.split(split)} for split in ('train', 'val')}
+    trained_on = hashes['train'].union(start.info.trained_on if start else [])
+    if seen := hashes['val'] & trained_on:
+        log.warning(f'the starting model was trained on {len(seen)} validation photos, so their figures will read high')
+    return ModelInfo(
+        classes=dataset.classes,
+        oriented=coder.oriented,
+        img_size=config.img_size,
+        margin=config.margin,
+        nms_iou=coder.nms_iou,
+        score_thr=FALLBACK_THRESHOLD,
+        synthetic=dataset.synthetic,
+        trained_on=sorted(trained_on),
+        validated_on=sorted(hashes['val']),
+    )
 
 
 def _review_classes(config: Config, dataset: LabelledSet) -> None:

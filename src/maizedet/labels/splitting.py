@@ -39,6 +39,21 @@ def _check_enough(groups: list[list[Photo]], needed: int) -> None:
         )
 
 
+def _hold_out(groups: list[list[Photo]], wanted: int) -> tuple[list[Photo], list[list[Photo]]]:
+    """About ``wanted`` photos from the first groups, with an object among them to score, and the groups that remain."""
+    largest = max(2 * wanted, min(map(len, groups)))
+    fitting = [index for index, group in enumerate(groups) if len(group) <= largest]
+    labelled = next((index for index in fitting if any(photo.objects for photo in groups[index])), fitting[0])
+    chosen: set[int] = set()
+    taken: list[Photo] = []
+    for index in dict.fromkeys([labelled, *fitting]):
+        if len(taken) >= wanted or len(chosen) == len(groups) - 1:
+            break
+        chosen.add(index)
+        taken += groups[index]
+    return taken, [group for index, group in enumerate(groups) if index not in chosen]
+
+
 def with_splits(dataset: LabelledSet) -> LabelledSet:
     """The dataset as training uses it: any missing split made, and no training photo in the others.
 
@@ -61,16 +76,8 @@ def with_splits(dataset: LabelledSet) -> LabelledSet:
         groups = _shuffled_groups(pool, seed=0)
         _check_enough(groups, 2)
         for split in missing:
-            wanted, taken = max(1, round(len(pool) / 10)), 0
-            for group in list(groups):
-                if (
-                    taken < wanted
-                    and len(groups) > 1
-                    and len(group) <= max(2 * wanted, min(map(len, groups)) if not taken else 0)
-                ):
-                    moved.update(dict.fromkeys(group, split))
-                    groups.remove(group)
-                    taken += len(group)
+            held_out, groups = _hold_out(groups, wanted=max(1, round(len(pool) / 10)))
+            moved.update(dict.fromkeys(held_out, split))
         counts = ', '.join(f'{list(moved.values()).count(split)} {split}' for split in ('train', *missing))
         log.info(f'made a split, the same on every run: {counts}')
 
