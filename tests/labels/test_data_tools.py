@@ -27,7 +27,7 @@ from support import (
     write,
 )
 
-NAMES = ['no', '001', 'ear rot', '茎腐病', '=1+1', 'stage 2']
+NAMES = ['no', '001', 'ear rot', '茎腐病', '=1+1', 'stage 2', '2 leaves']
 
 
 @pytest.mark.parametrize('seed', range(2))

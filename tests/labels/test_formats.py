@@ -15,6 +15,9 @@ OBB_ROW = '0 0.3951 0.2634 0.6549 0.5634 0.6049 0.7366 0.3451 0.4366'
 ROBNDBOX = '<type>robndbox</type><robndbox><cx>100</cx><cy>50</cy><w>60</w><h>20</h><angle>0.523599</angle></robndbox>'
 
 
+ALIAS_BOMB = 'a0: &a0 [x]\n' + ''.join(f'a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n' for n in range(60)) + 'nc: *a60'
+
+
 def voc(body, size=(200, 100)):
     declared = f'<size><width>{size[0]}</width><height>{size[1]}</height></size>'
     return f'<annotation>\n{declared}\n<object><name>rsj</name>{body}</object></annotation>'
@@ -163,6 +166,7 @@ def test_a_damaged_file_gives_a_result_or_our_own_error(tmp_path, name):
         ('annotations.xml', '<annotations><track/></annotations>', 'CVAT for video'),
         ('data.yaml', 'nc: 2\nnames: [rsj]', 'nc is 2, but there are 1'),
         ('data.yaml', '', 'data.yaml: the file is empty'),
+        ('data.yaml', ALIAS_BOMB, 'which is not a number'),
         ('data.yaml', 'names: {0: a, 2: b}', 'must be 0 to 1'),
         ('data.yaml', 'names: [rsj]\ntrain: "D:\\maize\\images"', 'single quotes'),
         ('data.yaml', 'names: [rsj]\n#' + 'x' * 2**20, 'limit of 1 MB'),
@@ -294,3 +298,14 @@ def test_the_declared_size_names_the_frame_and_else_the_tools_habit(
     dataset = read_dataset(tmp_path, ReadOptions(exif_frame=frame))
     assert dataset.photos[0].shapes[0].points[0] == expected
     assert any('--exif-frame' in note for note in dataset.notes) == warned
+
+
+def test_nothing_in_a_label_file_is_fetched(tmp_path):
+    secret = write(tmp_path / 'secret.dat', 'weed')
+    one_box_folder(
+        tmp_path / 'set',
+        'rolabelimg',
+        lambda text: f'<!DOCTYPE a [<!ENTITY e SYSTEM "{secret.as_uri()}">]>{text.replace("rsj", "&e;")}',
+    )
+    with pytest.raises(UserError, match='never expanded'):
+        read_dataset(tmp_path / 'set')

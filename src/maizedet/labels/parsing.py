@@ -2,6 +2,7 @@
 
 import json
 import math
+import reprlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,7 +49,7 @@ def number(value: Any, what: str = 'a coordinate') -> float:
             if isinstance(value, str) and {',', ';'} & set(value)
             else ''
         )
-        raise LabelError(f'{what} is {str(value)[:40]!r}, which is not a number{hint}') from None
+        raise LabelError(f'{what} is {reprlib.repr(value)}, which is not a number{hint}') from None
     if not abs(result) < MAX_COORDINATE:
         raise LabelError(
             f'{what} is {result:g}, which is {"too large" if math.isfinite(result) else "not a finite number"}'

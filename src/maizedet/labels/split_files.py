@@ -79,7 +79,7 @@ def read_yamls(paths: list[Path], findings: Findings) -> dict[Path, DataYaml]:
     chosen = {}
     for folder, found in by_folder.items():
         chosen[folder] = next((yaml for yaml in found if fold(yaml.path.stem) == 'data'), found[0])
-        if fold(chosen[folder].path.stem) != 'data' and any(yaml.settings != found[0].settings for yaml in found):
+        if fold(chosen[folder].path.stem) != 'data' and len({yaml.path.read_bytes() for yaml in found}) > 1:
             findings.fault(
                 found[0].path,
                 '',

@@ -16,17 +16,19 @@ HEADERS = ('imagesource', 'gsd', 'acquisition dates')
 def recognises(line: str) -> bool:
     """Whether a file's first row is DOTA's and not YOLO's."""
     fields = line.split()
-    try:
-        corners = [float(value) for value in fields[:8]]
-    except ValueError:
+    numeric = [_is_number(field) for field in fields]
+    if len(fields) < 9 or not all(numeric[:8]):
         return line.lower().startswith(HEADERS)
-    if len(fields) < 9:
-        return False
+    # With a numeric class name, only pixels tell it from a YOLO-OBB row that ends in a confidence.
+    return not all(numeric) or (len(fields) == 10 and max(map(float, fields[1:8])) > 2 and fields[9].isdecimal())
+
+
+def _is_number(text: str) -> bool:
     try:
-        float(fields[8])
+        float(text)
     except ValueError:
-        return True
-    return len(fields) == 10 and max(corners[1:]) > 2 and fields[9].isdecimal()
+        return False
+    return True
 
 
 def read(path: Path, lines: list[str], findings: Findings) -> Placed:
