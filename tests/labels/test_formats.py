@@ -302,10 +302,7 @@ def test_the_declared_size_names_the_frame_and_else_the_tools_habit(
 
 def test_nothing_in_a_label_file_is_fetched(tmp_path):
     secret = write(tmp_path / 'secret.dat', 'weed')
-    one_box_folder(
-        tmp_path / 'set',
-        'rolabelimg',
-        lambda text: f'<!DOCTYPE a [<!ENTITY e SYSTEM "{secret.as_uri()}">]>{text.replace("rsj", "&e;")}',
-    )
+    doctype = f'<!DOCTYPE a [<!ENTITY e SYSTEM "{secret.as_uri()}">]>'
+    one_box_folder(tmp_path / 'set', 'rolabelimg', lambda text: doctype + text.replace('rsj', '&e;'))
     with pytest.raises(UserError, match='never expanded'):
         read_dataset(tmp_path / 'set')
