@@ -19,7 +19,7 @@ from maizedet.labels.offline_copies import with_training_copies
 from maizedet.labels.reading import read_leniently
 from maizedet.labels.sample import DEFAULT_PHOTOS, write_sample
 from maizedet.labels.splitting import DEFAULT_RATIO, balanced_split
-from maizedet.labels.writing import FORMATS, check_new_folder, check_outside, report_losses, write_dataset
+from maizedet.labels.writing import FORMATS, check_new_folder, check_outside, known_format, report_losses, write_dataset
 from maizedet.reports.box_statistics import draw_box_statistics
 from maizedet.reports.drawing import LONG_SIDE, draw_on_photo, drawing_path, save_drawing
 from maizedet.reports.tables import counts_table
@@ -99,7 +99,7 @@ def split_data(
     dataset = read_dataset(data, read_options)
     check_outside(Path(out), dataset.folders)
     has_crowds = any(shape.crowd for photo in dataset.photos for shape in photo.shapes)
-    to = _known_format(to or ('coco' if has_crowds else 'x-anylabeling'), list(FORMATS))
+    to = known_format(to or ('coco' if has_crowds else 'x-anylabeling'), list(FORMATS))
     dataset = balanced_split(dataset, ratio, seed, group_by)
     with TemporaryDirectory() as scratch:
         write_dataset(with_training_copies(dataset, Path(scratch)) if augment else dataset, to, Path(out))
@@ -110,7 +110,7 @@ def split_data(
 
 def convert_data(data: PathLike, to: str, out: PathLike, *, read_options: ReadOptions | None = None) -> None:
     """Writes a copy of a dataset in another format, or with ``to='jsonl'`` its labels in the results layout."""
-    path, to = Path(out), _known_format(to, [*FORMATS, 'jsonl'])
+    path, to = Path(out), known_format(to, [*FORMATS, 'jsonl'])
     if to == 'jsonl':
         check_replaceable(path, results.SIGNATURE)
     else:
@@ -124,12 +124,6 @@ def convert_data(data: PathLike, to: str, out: PathLike, *, read_options: ReadOp
         check_outside(path, dataset.folders)
         write_dataset(dataset, to, path)
     log.info(f'{len(dataset.photos)} photos written to {out} as {to}')
-
-
-def _known_format(name: str, known: list[str]) -> str:
-    if name not in known:
-        raise UserError(f'there is no format called {name}; choose {", ".join(known)}')
-    return name
 
 
 def make_sample(out: PathLike, *, photos: int = DEFAULT_PHOTOS, seed: int = 0) -> None:

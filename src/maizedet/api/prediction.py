@@ -15,7 +15,7 @@ from maizedet.core.progress import log, track
 from maizedet.core.results import Result
 from maizedet.labels import LabelledSet, Photo, Shape
 from maizedet.labels.layout import fold, yolo_label_folder
-from maizedet.labels.writing import FORMATS, check_new_folder, write_labels
+from maizedet.labels.writing import FORMATS, check_new_folder, known_format, write_labels
 from maizedet.reports import results_csv
 from maizedet.reports.drawing import LONG_SIDE, SIGNATURE, draw_on_photo, drawing_path, save_drawing
 from maizedet.runtime.sources import Frame, files
@@ -41,8 +41,7 @@ def predict(
     A photo that cannot be read does not stop the rest; the error comes once they are done.
     """
     format = format or ('csv' if out and Path(out).suffix.lower() == '.csv' else 'jsonl')
-    if format not in ('jsonl', 'csv', *FORMATS):
-        raise UserError(f'there is no format called {format}; choose jsonl, csv, {", ".join(FORMATS)}')
+    known_format(format, ['jsonl', 'csv', *FORMATS])
     if format in FORMATS and not out:
         raise UserError(f'--format {format} writes several files; name their folder with --out')
     frames = files(Path(source), Path(show_dir) if show_dir else None)

@@ -9,7 +9,7 @@ from typing import Any
 
 from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike, atomic_write, check_replaceable
-from maizedet.core.postprocess import MAX_DETECTIONS, SCORE_FLOOR
+from maizedet.core.postprocess import MAX_DETECTIONS, SCORE_FLOOR, check_threshold
 from maizedet.core.progress import log, track
 from maizedet.core.results import Result, read_results
 from maizedet.labels import ReadOptions, read_dataset
@@ -87,7 +87,7 @@ def test(
     """Scores a model on photos that it was not trained on. A ``config`` only says where the data is."""
     if out:
         check_replaceable(Path(out), METRICS_SIGNATURE)
-    _check_threshold(score_thr)
+    check_threshold(score_thr)
     detector = Detector(model, SCORE_FLOOR, device, threads)
     info, options = detector.info, read_options or ReadOptions()
     if config or cfg_options:
@@ -145,11 +145,6 @@ def _data_from_config(
     )
 
 
-def _check_threshold(score_thr: float | None) -> None:
-    if score_thr is not None and not 0 <= score_thr <= 1:
-        raise UserError(f'the score threshold is {score_thr}; it must be from 0 to 1')
-
-
 def score(
     labelled: PathLike,
     results: PathLike | Iterable[Result],
@@ -162,7 +157,7 @@ def score(
     """Scores any tool's results against every labelled photo. ``upright`` compares the envelopes of both sides."""
     if out:
         check_replaceable(Path(out), METRICS_SIGNATURE)
-    _check_threshold(score_thr)
+    check_threshold(score_thr)
     found = list(read_results(Path(results)) if isinstance(results, str | os.PathLike) else results)
     dataset = read_dataset(labelled, read_options, need_photos=False)
     pairs = [

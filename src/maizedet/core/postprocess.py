@@ -3,6 +3,7 @@
 import numpy as np
 
 from .boxes import from_xyxy, to_le90, to_xyxy
+from .errors import UserError
 from .letterbox import Letterbox
 from .nms import nms
 
@@ -40,3 +41,8 @@ def select_boxes(
     candidates, scores, labels = candidates[visible], scores[visible], labels[visible]
     kept = nms(candidates, scores, nms_iou, labels, max_detections)
     return to_le90(candidates[kept]) if oriented else candidates[kept], scores[kept].astype(float), labels[kept]
+
+
+def check_threshold(score_thr: float | None) -> None:
+    if score_thr is not None and not 0 <= score_thr <= 1:
+        raise UserError(f'the score threshold is {score_thr}; it must be from 0 to 1')

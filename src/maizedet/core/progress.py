@@ -8,6 +8,8 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from .errors import UserError
+
 Item = TypeVar('Item')
 Output = TypeVar('Output')
 
@@ -49,3 +51,16 @@ def map_in_threads(function: Callable[[Item], Output], items: Sequence[Item], de
         return list(track(pool.map(function, items), description, len(items)))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def faults_in_threads(function: Callable[[Item], object], items: Sequence[Item], description: str) -> list[str]:
+    """Runs the function on every item, whichever of them fail, and gives the message of each user error."""
+
+    def attempt(item: Item) -> str | None:
+        try:
+            function(item)
+        except UserError as error:
+            return str(error)
+        return None
+
+    return [fault for fault in map_in_threads(attempt, items, description) if fault]

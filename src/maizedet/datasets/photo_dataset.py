@@ -10,7 +10,7 @@ from torch.utils.data import get_worker_info
 
 from maizedet.core.errors import UserError, listing
 from maizedet.core.letterbox import Letterbox
-from maizedet.core.progress import map_in_threads
+from maizedet.core.progress import faults_in_threads
 from maizedet.labels import LabelledSet, read_dataset
 from maizedet.labels.dataset import boxes_of
 from maizedet.labels.splitting import with_splits
@@ -66,16 +66,12 @@ class PhotoDataset(BaseDataset):
         sizes = [3 * np.prod(self.letterbox(index).scaled_size) for index in range(len(self.photos))]
         fits, cache = np.cumsum(sizes) <= budget, {}
 
-        def decode(index: int) -> str | None:
-            try:
-                pixels = self._decode(index)
-            except UserError as error:
-                return str(error)
+        def decode(index: int) -> None:
+            pixels = self._decode(index)
             if fits[index]:
                 cache[index] = pixels
-            return None
 
-        if faults := [fault for fault in map_in_threads(decode, range(len(self.photos)), 'decoding photos') if fault]:
+        if faults := faults_in_threads(decode, range(len(self.photos)), 'decoding photos'):
             raise UserError(f'photos that cannot be read:\n{listing(faults, 100)}')
         return cache
 

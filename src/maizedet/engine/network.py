@@ -27,7 +27,7 @@ class TorchNetwork:
         chosen = choose_device(device)
         use_threads(threads)
         checkpoint = Checkpoint.load(path)
-        self.info, self.description = checkpoint.info, checkpoint.model
+        self.info = checkpoint.info
         self.model = inference_model(checkpoint.model, checkpoint.state_dict, chosen)
 
     @torch.inference_mode()

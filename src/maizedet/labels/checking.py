@@ -4,7 +4,7 @@ from difflib import get_close_matches
 
 from maizedet.core.errors import brief
 
-from .copies import copy_groups, fingerprints
+from .copies import copy_groups, fingerprints, look_alike
 from .dataset import SPLITS, LabelledSet, loose_name
 
 
@@ -18,7 +18,7 @@ def check(dataset: LabelledSet, reading_faults: list[str]) -> tuple[list[str], l
     warnings = [*dataset.notes, *dataset.skipped, *_possible_typos(dataset.classes), *_missing_classes(dataset)]
     if dataset.unlabelled:
         warnings.append(f'photos without labels, left out: {len(dataset.unlabelled)} ({brief(dataset.unlabelled)})')
-    for group in copy_groups(dataset.photos, prints):
+    for group in copy_groups(dataset.photos, look_alike(prints)):
         photos = [dataset.photos[index] for index in group]
         splits = [split for split in SPLITS if any(photo.split == split for photo in photos)]
         names = brief([photo.name for photo in sorted(photos, key=lambda photo: photo.split == 'train')], 8)

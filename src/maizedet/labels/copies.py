@@ -8,8 +8,7 @@ from pathlib import PurePosixPath
 import cv2
 import numpy as np
 
-from maizedet.core.errors import UserError
-from maizedet.core.progress import map_in_threads
+from maizedet.core.progress import faults_in_threads
 
 from .dataset import Photo
 
@@ -32,17 +31,14 @@ def fingerprints(photos: list[Photo]) -> tuple[np.ndarray, list[str]]:
     """Every photo's fingerprint, and a fault for each that cannot be decoded."""
     prints = np.zeros((len(photos), FREQUENCIES, FREQUENCIES), np.float32)
 
-    def fill(index: int) -> str | None:
-        try:
-            prints[index] = fingerprint(photos[index])
-        except UserError as error:
-            return str(error)
-        return None
+    def fill(index: int) -> None:
+        prints[index] = fingerprint(photos[index])
 
-    return prints, [fault for fault in map_in_threads(fill, range(len(photos)), 'comparing photos') if fault]
+    return prints, faults_in_threads(fill, range(len(photos)), 'comparing photos')
 
 
-def _look_alike(prints: np.ndarray) -> Iterable[tuple[int, int]]:
+def look_alike(prints: np.ndarray) -> Iterable[tuple[int, int]]:
+    """Pairs of indices whose fingerprints match."""
     # Mirroring only changes signs in the spectrum, and a quarter turn also transposes it. So magnitudes propose
     # each photo's nearest few, and the eight signed comparisons decide.
     upper = np.triu_indices(FREQUENCIES)
@@ -68,8 +64,10 @@ def _original_name(photo: Photo) -> str | None:
     return match[1] if match else None
 
 
-def copy_groups(photos: list[Photo], prints: np.ndarray, keys: list[Hashable] | None = None) -> list[list[int]]:
-    """Indices of the photos, gathered so that copies, and photos with equal ``keys``, are in one group."""
+def copy_groups(
+    photos: list[Photo], alike: Iterable[tuple[int, int]], keys: list[Hashable] | None = None
+) -> list[list[int]]:
+    """Indices of the photos, gathered so that copies, ``alike`` pairs and equal ``keys`` are in one group."""
     leaders = list(range(len(photos)))
 
     def leader(index: int) -> int:
@@ -78,7 +76,7 @@ def copy_groups(photos: list[Photo], prints: np.ndarray, keys: list[Hashable] | 
             index = leaders[index]
         return index
 
-    links = list(_look_alike(prints))
+    links = list(alike)
     for column in ([photo.digest for photo in photos], map(_original_name, photos), keys or []):
         first: dict[Hashable, int] = {}
         links += [(index, first.setdefault(key, index)) for index, key in enumerate(column) if key is not None]

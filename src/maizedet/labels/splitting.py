@@ -11,7 +11,7 @@ import numpy as np
 from maizedet.core.errors import UserError, brief, listing
 from maizedet.core.progress import log, map_in_threads
 
-from .copies import copy_groups, fingerprints
+from .copies import copy_groups, fingerprints, look_alike
 from .dataset import SPLITS, LabelledSet, Photo
 
 DEFAULT_RATIO = (8.0, 1.0, 1.0)
@@ -23,10 +23,11 @@ def _shuffled_groups(photos: list[Photo], seed: int, keys: list[Hashable] | None
     prints, faults = fingerprints(photos)
     if faults:
         raise UserError(f'photos that cannot be read:\n{listing(faults, 100)}')
-    if max(map(len, copy_groups(photos, prints))) > MOSTLY_ALIKE * len(photos):
+    alike = list(look_alike(prints))
+    if max(map(len, copy_groups(photos, alike))) > MOSTLY_ALIKE * len(photos):
         log.warning('most photos look alike, as from a fixed camera, so held-out figures will read high')
-        prints[:] = 0  # only true copies can be kept together
-    groups = [[photos[index] for index in group] for group in copy_groups(photos, prints, keys)]
+        alike = []  # only true copies can be kept together
+    groups = [[photos[index] for index in group] for group in copy_groups(photos, alike, keys)]
     return sorted(
         groups, key=lambda group: hashlib.sha256(f'{seed}{min(photo.digest for photo in group)}'.encode()).digest()
     )

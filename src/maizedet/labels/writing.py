@@ -35,6 +35,12 @@ FORMATS = {
 }
 
 
+def known_format(name: str, known: list[str]) -> str:
+    if name not in known:
+        raise UserError(f'there is no format called {name}; choose {", ".join(known)}')
+    return name
+
+
 def report_losses(dataset: LabelledSet, name: str, holds: set[str]) -> None:
     """Say what the target format cannot hold."""
     shapes = [shape for photo in dataset.photos for shape in photo.shapes]

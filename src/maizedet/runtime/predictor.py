@@ -6,9 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from maizedet.core.boxes import to_corners
-from maizedet.core.errors import UserError
 from maizedet.core.letterbox import Letterbox
-from maizedet.core.postprocess import select_boxes
+from maizedet.core.postprocess import check_threshold, select_boxes
 from maizedet.core.results import Result
 
 from .model_info import ModelInfo
@@ -26,8 +25,7 @@ class Predictor:
     def __init__(self, network: Network, score_thr: float | None = None) -> None:
         self.network, self.info = network, network.info
         self.score_thr = self.info.score_thr if score_thr is None else score_thr
-        if not 0 <= self.score_thr <= 1:
-            raise UserError(f'the score threshold is {score_thr}; it must be from 0 to 1')
+        check_threshold(self.score_thr)
 
     def __call__(self, source: Source) -> list[Result]:
         """One result for each image of a photo, folder, BGR array, Pillow image, or series of those."""
