@@ -2,11 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 TEST_TOOLS := .venv/.test-tools
+MMDEPLOY := .venv/.mmdeploy
+ARM_ROOT := .venv/arm64
 PIP_INSTALL := $(BIN)/python -m pip install -c requirements/constraints.txt
 # Each demo gets a folder of its own, as a run is never overwritten.
 DEMO := work_dirs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test lint install
+.PHONY: demo demo-track test test-arm lint install install-mmdeploy
 
 demo: $(INSTALLED)
 	$(BIN)/maizedet data sample $(DEMO)/synthetic-rows
@@ -16,8 +18,17 @@ demo: $(INSTALLED)
 	$(BIN)/maizedet predict $(DEMO)/run/best.pth $(DEMO)/synthetic-rows/test --out $(DEMO)/results.jsonl \
 		--show-dir $(DEMO)/pictures
 
-test: $(TEST_TOOLS)
+demo-track: $(INSTALLED)
+	$(BIN)/maizedet data drive $(DEMO)/synthetic-drive
+	$(BIN)/maizedet export pgi-yolo_synthetic-rows --out $(DEMO)/model.onnx
+	$(BIN)/maizedet track $(DEMO)/model.onnx $(DEMO)/synthetic-drive/drive.mp4 --out $(DEMO)/events.jsonl \
+		--camera $(DEMO)/synthetic-drive/camera.yaml --show $(DEMO)/tracked.mp4
+
+test: $(TEST_TOOLS) $(MMDEPLOY)
 	$(BIN)/python -m pytest
+
+test-arm: $(TEST_TOOLS) $(MMDEPLOY) $(ARM_ROOT)/proc/cpuinfo
+	$(BIN)/python -m pytest -m arm
 
 lint: $(TEST_TOOLS)
 	$(BIN)/ruff check .
@@ -26,6 +37,8 @@ lint: $(TEST_TOOLS)
 	$(BIN)/lint-imports
 
 install: $(INSTALLED)
+
+install-mmdeploy: $(MMDEPLOY)
 
 $(INSTALLED): setup.py pyproject.toml $(wildcard requirements/*.txt)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -37,3 +50,10 @@ $(INSTALLED): setup.py pyproject.toml $(wildcard requirements/*.txt)
 $(TEST_TOOLS): $(INSTALLED)
 	$(PIP_INSTALL) -r requirements/tests.txt
 	touch $@
+
+$(MMDEPLOY): $(INSTALLED)
+	$(PIP_INSTALL) --no-deps -r requirements/mmdeploy.txt
+	touch $@
+
+$(ARM_ROOT)/proc/cpuinfo: tests/arm/prepare.sh requirements/edge.txt | $(INSTALLED)
+	tests/arm/prepare.sh $(ARM_ROOT) $(BIN)/python

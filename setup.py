@@ -8,12 +8,15 @@ from setuptools.command.build_py import build_py
 
 
 class BuildWithConfigs(build_py):
-    """Puts the configs where MIM, and ``maizedet train NAME``, look for them in an installed package."""
+    """Puts the configs and the model zoo where MIM, and maizedet itself, look for them in an installed package."""
 
     def run(self) -> None:
         super().run()
         if not self.editable_mode:
-            shutil.copytree('configs', Path(self.build_lib, 'maizedet', '.mim', 'configs'), dirs_exist_ok=True)
+            shipped = Path(self.build_lib, 'maizedet', '.mim')
+            for folder in ('configs', 'requirements', 'zoo'):
+                shutil.copytree(folder, shipped / folder, dirs_exist_ok=True)
+            shutil.copy('model-index.yml', shipped)
 
 
 def requirements(name: str) -> list[str]:

@@ -20,7 +20,6 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
-from peer import DEFAULT_FOLDER, peer_python, peer_variables
 
 from maizedet import read_dataset
 from maizedet.core.images import Header, encode_jpeg
@@ -28,6 +27,7 @@ from maizedet.labels import Photo
 from maizedet.labels.splitting import with_splits
 from maizedet.labels.writing import write_dataset
 from maizedet.reports.tables import table
+from peer import DEFAULT_FOLDER, peer_python, peer_variables
 
 PHONE_SIZE = (4000, 3000)
 PEER_SETTINGS = {

@@ -4,11 +4,13 @@ import pytest
 
 import maizedet
 from maizedet.cli import main
+from support import ROWS_MODEL
 
 
 @pytest.fixture(autouse=True)
 def _private_folders(tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path_factory.mktemp('cwd'))
+    monkeypatch.delenv('MAIZEDET_ZOO', raising=False)
     monkeypatch.setenv('XDG_CACHE_HOME', str(tmp_path_factory.getbasetemp() / 'cache'))
 
 
@@ -28,6 +30,12 @@ def sample(tmp_path_factory):
     folder = tmp_path_factory.mktemp('data') / 'rows'
     maizedet.make_sample(folder, photos=20, seed=5)
     return folder
+
+
+@pytest.fixture(scope='session')
+def exported(tmp_path_factory):
+    """The zoo's model for synthetic rows, as a float32 ONNX file."""
+    return maizedet.export_model(ROWS_MODEL, tmp_path_factory.mktemp('export') / 'rows.onnx', threads=1).path
 
 
 @pytest.fixture(scope='session')

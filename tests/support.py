@@ -2,6 +2,8 @@
 
 import json
 import math
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason='the reference dat
 
 # Centre (100, 50), 60 x 20, turned 30 degrees clockwise, on a 200 x 100 photo.
 CORNERS = [[79.02, 26.34], [130.98, 56.34], [120.98, 73.66], [69.02, 43.66]]
+ROWS_MODEL = 'pgi-yolo_synthetic-rows'
 TINY = ['--img-size', '64', '--batch-size', '4', '--threads', '1']
 
 
@@ -86,3 +89,44 @@ def objects_of(dataset):
 
 def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob('*') if path.is_file()}
+
+
+def untrained(name, path, img_size=96, **options):
+    """A checkpoint of a shipped config whose random weights and statistics give varied scores."""
+    import torch
+
+    from maizedet.engine.checkpoint import Checkpoint
+    from maizedet.engine.config import load_config
+    from maizedet.registry import MODELS
+    from maizedet.runtime import ModelInfo
+
+    torch.manual_seed(0)
+    config = load_config(name, options)
+    model = MODELS.build(config.model)
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1.0
+    with torch.no_grad():
+        model(torch.rand(2, 3, 12, 12).repeat_interleave(8, 2).repeat_interleave(8, 3))
+    coder = model.head.coder
+    info = ModelInfo(list(config.classes), coder.oriented, img_size, coder.nms_iou, 0.25, margin=config.margin)
+    Checkpoint(info, config.model.to_dict(), model.state_dict(), 0).save(Path(path))
+    return Path(path)
+
+
+def on_the_board(*arguments):
+    """Runs a command in a process where only what requirements/edge.txt brings can be imported."""
+    absent = 'torch torchvision mmengine mmcv mmdet mmrotate timm onnx safetensors scipy shapely'.split()  # noqa: SIM905
+    code = f'import sys; sys.modules.update(dict.fromkeys({absent})); from maizedet.cli import main; sys.exit(main())'
+    return subprocess.run([sys.executable, '-c', code, *map(str, arguments)], capture_output=True, text=True)
+
+
+def assert_same_results(found, wanted, pixels=0.05, score=1e-3):
+    assert [(result.image, len(result)) for result in found] == [(result.image, len(result)) for result in wanted]
+    assert sum(map(len, wanted))
+    for one, other in zip(found, wanted, strict=True):
+        for name, value, corners in zip(one.names, one.scores, one.corners, strict=True):
+            partners = zip(other.names, other.scores, other.corners, strict=True)
+            assert any(
+                n == name and abs(s - value) < score and same_corners(corners, c, pixels) for n, s, c in partners
+            )

@@ -2,4 +2,4 @@
 _base_ = ['../../configs/baselines/yolo11.py']
 
 img_size, epochs, batch_size = 320, 100, 16
-recipe = dict(optimizer='AdamW', lr=0.001429, momentum=0.9, nominal_batch=16, mosaic_off_epochs=10)
+recipe = dict(adapt=False, optimizer='AdamW', lr=0.001429, momentum=0.9, nominal_batch=16, mosaic_off_epochs=10)

@@ -13,8 +13,16 @@ paper_recipe = dict(
     mosaic_off_epochs=10,
 )
 
-multi_scale = [0.8, 1.0, 1.15, 1.25]  # of img_size: 512, 640, 736 and 800
+# Where there are two values, the second goes with the small-data recipe.
+multi_scale = dict(paper=[0.8, 1.0, 1.15, 1.25], small_data=[1.0])  # of img_size: 512, 640, 736 and 800
 augmentation = [
-    dict(type='MosaicWarp', scale=0.5, shift=0.1, degrees=15.0, flip_horizontal=0.5, flip_vertical=0.5),
-    dict(type='ColourJitter', hue=0.015, saturation=0.7, value=0.4),
+    dict(
+        type='MosaicWarp',
+        scale=dict(paper=0.5, small_data=0.35),
+        shift=0.1,
+        degrees=dict(paper=15.0, small_data=5.0),
+        flip_horizontal=0.5,
+        flip_vertical=dict(paper=0.5, small_data=0.0),
+    ),
+    dict(type='ColourJitter', hue=0.015, saturation=dict(paper=0.7, small_data=0.4), value=0.4),
 ]

@@ -8,6 +8,11 @@ img_size = 640
 margin = 0  # pixels of padding on each side, in validation and prediction
 precision = 'auto'  # or 'bfloat16', 'float32'
 
+# ImageNet weights start a timm backbone, and teach on a small dataset. They download, unless files are named.
+start = 'imagenet'  # --init sets it to 'model' or 'random'
+backbone_file = None
+teacher_file = None
+
 # Whatever is set here wins over `paper_recipe`, and over its adaptation to short runs.
 recipe = dict(adapt=True)
 

@@ -21,6 +21,8 @@ def binarise(x: Tensor) -> Tensor:
 class BinaryAttention(nn.Module):
     """Residual self-attention on one-bit queries and keys."""
 
+    keep_float = True
+
     def __init__(self, channels: int, binary: bool = True) -> None:
         super().__init__()
         self.binary = binary

@@ -16,6 +16,8 @@ from .rfcaconv import RFCAConv
 class HighFrequencyGate(nn.Module):
     """Adds back the detail that a 3 x 3 blur would remove, weighted by channel. Starts as the identity."""
 
+    keep_float = True
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         hidden = max(8, channels // 4)

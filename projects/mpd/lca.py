@@ -15,6 +15,8 @@ from .c3k2_rfcaconv import C3k2RFCAConv
 class LocalContextAttention(nn.Module):
     """Blends a 3 x 3 and a 5 x 5 view of a quarter of the channels, image by image. Starts as the identity."""
 
+    keep_float = True
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         part = channels // 4
@@ -22,7 +24,7 @@ class LocalContextAttention(nn.Module):
         self.local = ConvBlock(part, part, 3, groups=part)
         self.context = ConvBlock(part, part, 5, groups=part)
         self.choose = nn.Conv2d(part, 2, 1)
-        self.project = ConvBlock(part, part, activate=False)
+        self.project = ConvBlock(part, part, activation=None)
         self.gamma = nn.Parameter(torch.zeros(1))
 
     def forward(self, x: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from maizedet.core.errors import UserError
 from maizedet.models.heads import DenseHead, LevelOutput
+from maizedet.models.heads.base import at_cells
 from maizedet.models.heads.yolo11 import ClassOutput, SideOutput
 from maizedet.registry import MODELS
 
@@ -39,7 +40,14 @@ class LSDECDHead(DenseHead):
     def forward(self, features: Sequence[Tensor]) -> list[LevelOutput]:
         outputs = []
         for level, feature in enumerate(features):
-            shared = self.tower(self.align[level](feature))
-            classes = self.classes(shared)
+            classes, shared = self.classify(level, feature)
             outputs.append(LevelOutput(classes, self.sides(shared) * self.level_scales[level], classes[:, :0]))
         return outputs
+
+    def classify(self, level: int, feature: Tensor) -> tuple[Tensor, Tensor]:
+        shared = self.tower(self.align[level](feature))
+        return self.classes(shared), shared
+
+    def locate(self, level: int, feature: Tensor, passing: Tensor) -> tuple[Tensor, Tensor]:
+        sides = at_cells(feature, passing) @ self.sides.weight.flatten(1).T + self.sides.get_parameter('bias')
+        return sides * self.level_scales[level], sides[:, :0]

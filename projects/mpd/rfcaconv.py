@@ -1,6 +1,7 @@
 """Receptive-field coordinate attention convolution."""
 
 from math import gcd
+from operator import floordiv, mod
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +21,8 @@ class RFCAConv(nn.Module):
     channels, which is exact, in training too, and avoids the transposes. No norm or activation follows.
     """
 
+    keep_float = True  # its gates have no fast integer form
+
     def __init__(self, in_channels: int, out_channels: int, kernel_size: int = 3, stride: int = 1) -> None:
         super().__init__()
         self.kernel_size = kernel_size
@@ -33,6 +36,8 @@ class RFCAConv(nn.Module):
         self.mix = nn.Conv2d(taps, out_channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
+        if torch.onnx.is_in_onnx_export():
+            return self._forward_channels_first(x)
         # The taps are nine times the input. With channels as the last axis, autograd lays every gradient out as the
         # taps are; otherwise mixed layouts take most of the backward pass.
         taps = self.generate_norm(self._generate(x)).relu_().permute(0, 2, 3, 1)
@@ -40,6 +45,12 @@ class RFCAConv(nn.Module):
         row_sums = (taps.new_ones(1, taps.shape[2]) @ taps).squeeze(2) if taps.shape[3] < 32 else taps.sum(dim=2)
         row_gates, column_gates = self._gates(row_sums / taps.shape[2], taps.sum(dim=1) / taps.shape[1])
         return self.mix((taps * row_gates.unsqueeze(2) * column_gates.unsqueeze(1)).permute(0, 3, 1, 2))
+
+    def _forward_channels_first(self, x: Tensor) -> Tensor:
+        """ONNX Runtime has no channels-last layout in float, so there each permutation would be a copy."""
+        taps = self.generate_norm(self.generate(x)).relu()
+        row_gates, column_gates = self._gates(taps.mean(dim=3).transpose(1, 2), taps.mean(dim=2).transpose(1, 2))
+        return self.mix(taps * row_gates.transpose(1, 2).unsqueeze(3) * column_gates.transpose(1, 2).unsqueeze(2))
 
     def _generate(self, x: Tensor) -> Tensor:
         """CPUs train one-channel groups slowly, so there the same kernels run as wider groups padded with zeros."""
@@ -53,20 +64,19 @@ class RFCAConv(nn.Module):
 
     def _gates(self, row_means: Tensor, column_means: Tensor) -> tuple[Tensor, Tensor]:
         """From (batch, H, taps) and (batch, W, taps) means to gates of the same shapes."""
-        kernel = (-1, self.kernel_size, self.kernel_size)
+        size, channels = self.kernel_size, self.squeeze.in_channels
         # Kernel rows and columns as small matrix products: reducing over an axis of three is slow.
-        tap = torch.arange(self.kernel_size**2, device=row_means.device)
         in_row, in_column = (
-            F.one_hot(line, self.kernel_size).to(row_means.dtype) for line in (tap // kernel[1], tap % kernel[1])
+            row_means.new_tensor([[float(line(tap, size) == index) for index in range(size)] for tap in range(size**2)])
+            for line in (floordiv, mod)
         )
         rows, columns = (
-            row_means.unflatten(2, (-1, len(tap))) @ in_row,
-            column_means.unflatten(2, (-1, len(tap))) @ in_column,
+            means.reshape(means.shape[0], -1, channels, size**2) @ lines
+            for means, lines in ((row_means, in_row), (column_means, in_column))
         )
         sequence = torch.cat((rows, columns), dim=1).transpose(1, 2) / self.kernel_size
-        rows, columns = F.hardswish(self.squeeze_norm(self.squeeze(sequence))).split(
-            [rows.shape[1], columns.shape[1]], dim=2
-        )
+        hidden = F.hardswish(self.squeeze_norm(self.squeeze(sequence)))
+        rows, columns = hidden[:, :, : rows.shape[1]], hidden[:, :, rows.shape[1] :]
         row_gates = self.row_gate(rows).sigmoid().transpose(1, 2) @ in_row.T
         column_gates = self.column_gate(columns).sigmoid().transpose(1, 2) @ in_column.T
         return row_gates.flatten(2), column_gates.flatten(2)

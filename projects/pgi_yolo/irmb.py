@@ -18,6 +18,8 @@ class IRMB(nn.Module):
     supplies the near view.
     """
 
+    keep_float = True
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.norm = batch_norm(channels)

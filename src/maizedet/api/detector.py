@@ -1,21 +1,46 @@
 """A stored model, ready to predict."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
+from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike
-from maizedet.runtime import Predictor
+from maizedet.runtime import Network, Predictor
+from maizedet.runtime.board import usable_cores
+from maizedet.runtime.zoo import find_model
 
 
 class Detector(Predictor):
-    """``Detector('best.pth')(source)`` gives a ``Result`` for each image, by default at the model's own threshold."""
+    """``Detector(MODEL)(source)`` gives a ``Result`` for each image, by default at the model's own threshold.
+
+    MODEL is a checkpoint, an exported ``.onnx`` file or a zoo name.
+    """
 
     def __init__(
         self, model: PathLike, score_thr: float | None = None, device: str | None = None, threads: int | None = None
     ) -> None:
-        from maizedet.engine.network import TorchNetwork  # torch loads only once a checkpoint is opened
-
-        super().__init__(TorchNetwork(Path(model), device, threads), score_thr)
+        self.path = find_model(model)
+        super().__init__(_open(self.path, device, threads), score_thr)
 
     @property
     def classes(self) -> list[str]:
         return self.info.classes
+
+
+def _open(path: Path, device: str | None, threads: int | None) -> Network:
+    """Each runtime loads only once a model needs it."""
+    if threads is not None and threads < 1:
+        raise UserError(f'threads is {threads}; it must be at least 1')
+    if path.suffix.lower() == '.onnx':
+        from maizedet.runtime.onnx_network import OnnxNetwork
+
+        if device not in (None, 'auto', 'cpu'):
+            raise UserError(f'an exported model runs on the CPU; for {device}, use its checkpoint')
+        return OnnxNetwork(path, threads or usable_cores())
+    if not find_spec('torch'):
+        raise UserError(
+            f'{path} needs torch, which is not installed here. Where it is, run `maizedet export` and bring that file'
+        )
+    from maizedet.engine.network import TorchNetwork
+
+    return TorchNetwork(path, device, threads)

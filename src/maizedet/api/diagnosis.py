@@ -2,8 +2,10 @@
 
 import platform
 import re
+import sys
 from dataclasses import dataclass, field
 from importlib import import_module, metadata
+from importlib.util import find_spec
 
 from maizedet.version import __version__
 
@@ -14,7 +16,8 @@ FORKS = {
     'onedl-mmdetection': ('mmdet',),
     'onedl-mmrotate': ('mmrotate',),
 }
-REQUIRED = ('torch', 'torchvision', *FORKS, 'numpy', 'pillow')
+BOARD = ('numpy', 'pillow', 'onnxruntime')
+TRAINING = ('torch', 'torchvision', *FORKS, 'timm', 'onnx')
 INSTALL = 'in the maizedet folder, run: pip install -c requirements/constraints.txt -e .'
 
 
@@ -34,7 +37,12 @@ def doctor() -> Diagnosis:
     """Versions, device, precision and operators. It works, and says why, where training would fail to import."""
     installed = {re.sub(r'[-_.]+', '-', found.name or '').lower(): found.version for found in metadata.distributions()}
     diagnosis = Diagnosis({'maizedet': __version__, 'python': f'{platform.python_version()} on {platform.platform()}'})
-    diagnosis.facts.update({name: installed.get(name, 'missing') for name in REQUIRED})
+    trains = any(name in installed for name in ('torch', *FORKS))
+    required = TRAINING * trains + BOARD
+    diagnosis.facts['installed for'] = 'training and export' if trains else 'exported models only, as on a board'
+    diagnosis.facts.update({name: installed.get(name, 'missing') for name in required})
+    if sys.maxsize < 2**32:
+        diagnosis.problems.append('this Python is 32-bit, and ONNX Runtime needs a 64-bit system')
     for fork, upstream in FORKS.items():
         if rivals := [name for name in upstream if name in installed]:
             found = ' and '.join(f'{name} {installed[name]}' for name in rivals)
@@ -42,11 +50,11 @@ def doctor() -> Diagnosis:
             diagnosis.problems.append(
                 f'upstream {found} conflicts with {fork}, as both own the same import name. Run: {remedy}'
             )
-    if missing := [name for name in REQUIRED if name not in installed]:
+    if missing := [name for name in required if name not in installed]:
         diagnosis.problems.append(f'{", ".join(missing)} not installed; {INSTALL}')
     try:
         diagnosis.facts['opencv'] = import_module('cv2').__version__
-        diagnosis.facts.update(_hardware())
+        diagnosis.facts.update(_hardware() if trains else import_module('maizedet.runtime.board').conditions())
     except Exception as error:  # a broken install can fail in any way
         diagnosis.problems.append(f'the libraries do not load ({type(error).__name__}: {error}); {remedy_for(error)}')
     return diagnosis
@@ -55,6 +63,8 @@ def doctor() -> Diagnosis:
 def remedy_for(error: Exception) -> str:
     if 'libGL' in str(error) or 'libglib' in str(error) or 'libgthread' in str(error):
         return 'OpenCV needs system libraries: apt-get install libgl1 libglib2.0-0'
+    if isinstance(error, ModuleNotFoundError) and not find_spec('torch'):
+        return f'this installation only runs exported models. To train or export, {INSTALL}'
     return f'mend any conflict that `maizedet doctor` names, or else, {INSTALL}'
 
 

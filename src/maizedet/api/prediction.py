@@ -1,15 +1,16 @@
 """``maizedet predict``."""
 
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from maizedet.core import results
-from maizedet.core.errors import UserError, brief, listing
-from maizedet.core.files import PathLike, absolute, atomic_write, check_replaceable
+from maizedet.core.errors import UserError, brief
+from maizedet.core.files import PathLike, absolute, check_replaceable, line_output
 from maizedet.core.images import read_header
 from maizedet.core.progress import log, track
 from maizedet.core.results import Result
@@ -18,7 +19,9 @@ from maizedet.labels.layout import fold, yolo_label_folder
 from maizedet.labels.writing import FORMATS, check_new_folder, known_format, write_labels
 from maizedet.reports import results_csv
 from maizedet.reports.drawing import LONG_SIDE, SIGNATURE, draw_on_photo, drawing_path, save_drawing
-from maizedet.runtime.sources import Frame, files
+from maizedet.runtime.predictor import UnreadablePhotos
+from maizedet.runtime.sources import Frame, frames
+from maizedet.runtime.video import is_camera
 
 from .detector import Detector
 
@@ -27,65 +30,78 @@ Sink = Callable[[Result, Frame], object]
 
 def predict(
     model: PathLike,
-    source: PathLike,
+    source: PathLike | int,
     *,
     score_thr: float | None = None,
     out: PathLike | None = None,
     format: str | None = None,
+    ground_points: bool = False,
     show_dir: PathLike | None = None,
     device: str | None = None,
     threads: int | None = None,
 ) -> Counter[str]:
-    """Writes results for a photo or folder to ``out``, or else to standard output, and counts them by class.
+    """Writes results for a photo, folder, video or camera to ``out`` or standard output, and counts them by class.
 
-    A photo that cannot be read does not stop the rest; the error comes once they are done.
+    A photo that cannot be read does not stop the rest; the error comes once they are done. A camera runs until Ctrl-C.
     """
     format = format or ('csv' if out and Path(out).suffix.lower() == '.csv' else 'jsonl')
     known_format(format, ['jsonl', 'csv', *FORMATS])
     if format in FORMATS and not out:
         raise UserError(f'--format {format} writes several files; name their folder with --out')
-    frames = files(Path(source), Path(show_dir) if show_dir else None)
-    for frame in frames if show_dir else ():
-        check_replaceable(drawing_path(Path(show_dir or ''), frame.name), SIGNATURE)
-    if format in FORMATS:
-        frames = _not_yet_labelled(frames, Path(out or ''), format)
+    if format in FORMATS and ground_points:
+        raise UserError(f'{format} labels cannot hold ground points; use jsonl or csv')
+    series, live = frames(source, Path(show_dir) if show_dir else None), is_camera(source)
+    if isinstance(series, list):
+        for frame in series if show_dir else ():
+            check_replaceable(drawing_path(Path(show_dir or ''), frame.name), SIGNATURE)
+        series = _not_yet_labelled(series, Path(out or ''), format) if format in FORMATS else series
+    elif format in FORMATS:
+        raise UserError(f'--format {format} labels photos; a video or camera takes jsonl or csv')
     detector = Detector(model, score_thr, device, threads)
     path = Path(out) if out else None
 
-    counts, failures = Counter[str](), []
-    with (
-        _label_sink(path, format, detector.classes) if path and format in FORMATS else _file_sink(path, format) as keep
-    ):
-        for frame in track(frames, 'predicting'):
-            try:
-                pixels, size = frame.load(detector.info.img_size)
-            except UserError as error:
-                failures.append(str(error))
-                continue
-            result = detector.detect(frame.name, pixels, size)
-            counts.update(result.names)
-            keep(result, frame)
-            if show_dir:
-                pixels = pixels if max(pixels.shape) >= min(max(size), LONG_SIDE) else frame.load(LONG_SIDE)[0]
-                picture = draw_on_photo(pixels, size, result.corners, result.names, detector.classes, result.scores)
-                save_drawing(picture, drawing_path(Path(show_dir), frame.name))
+    counts, done, failure = Counter[str](), 0, None
+    if path and format in FORMATS:
+        sink = _label_sink(path, format, detector.classes)
+    else:
+        sink = _file_sink(path, format == 'csv', live, ground_points)
+    with sink as keep:
+        try:
+            total = len(series) if isinstance(series, list) else None
+            for result, frame, pixels in track(detector.run(series), 'predicting', total):
+                done += 1
+                counts.update(result.names)
+                keep(result, frame)
+                if show_dir:
+                    _draw(result, frame, pixels, detector.classes, Path(show_dir))
+        except UserError as error:
+            if not (done or isinstance(error, UnreadablePhotos)):
+                raise
+            failure = error  # what was found before it is still kept
     found = ', '.join(f'{count} {name}' for name, count in counts.most_common()) or 'nothing'
     places = ''.join(f'; {what} in {where}' for what, where in (('results', out), ('pictures', show_dir)) if where)
-    log.info(f'{len(frames) - len(failures)} photos at score {detector.score_thr:g}: {found}{places}')
-    if failures:
-        raise UserError(f'{len(failures)} of {len(frames)} photos could not be read:\n{listing(failures, 100)}')
+    log.info(f'{done} {"frames" if total is None else "photos"} at score {detector.score_thr:g}: {found}{places}')
+    if failure:
+        raise failure
     return counts
 
 
+def _draw(result: Result, frame: Frame, pixels: np.ndarray, classes: list[str], folder: Path) -> None:
+    size = result.width, result.height
+    pixels = pixels if max(pixels.shape) >= min(max(size), LONG_SIDE) else frame.load(LONG_SIDE)[0]
+    picture = draw_on_photo(pixels, size, result.corners, result.names, classes, result.scores)
+    save_drawing(picture, drawing_path(folder, frame.name))
+
+
 @contextmanager
-def _file_sink(path: Path | None, format: str) -> Iterator[Sink]:
-    header, encode = (results_csv.HEADER, results_csv.csv_rows) if format == 'csv' else (b'', Result.to_line)
+def _file_sink(path: Path | None, as_csv: bool, live: bool, ground_points: bool) -> Iterator[Sink]:
+    encode = results_csv.csv_rows if as_csv else Result.to_line
     if path:
-        check_replaceable(path, header or results.SIGNATURE)
-    with atomic_write(path) if path else nullcontext(sys.stdout.buffer) as file:
-        file.write(header)
-        yield lambda result, frame: file.write(encode(result))
-        file.flush()
+        check_replaceable(path, results_csv.SIGNATURE if as_csv else results.SIGNATURE)
+    with line_output(path, live) as write:
+        if as_csv:
+            write(results_csv.csv_header(ground_points))
+        yield lambda result, frame: write(encode(result, ground_points))
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,15 @@ from maizedet.core.files import PathLike, atomic_write, check_replaceable
 from maizedet.core.postprocess import MAX_DETECTIONS, SCORE_FLOOR, check_threshold
 from maizedet.core.progress import log, track
 from maizedet.core.results import Result, read_results
-from maizedet.labels import ReadOptions, read_dataset
+from maizedet.labels import Photo, ReadOptions, read_dataset
 from maizedet.labels.dataset import clean_name
-from maizedet.metrics import Evaluation, evaluate, match_photo
+from maizedet.metrics import Evaluation, PhotoMatch, evaluate, match_photo
 from maizedet.metrics.held_out import choose_photos
 from maizedet.metrics.pairing import check_classes, pair_results
 from maizedet.reports.curves import draw_confusion, draw_pr_curves
 from maizedet.reports.drawing import LONG_SIDE, draw_on_photo, drawing_path, save_drawing
 from maizedet.reports.tables import evaluation_table
+from maizedet.runtime import Predictor
 
 from .data import built_in_sample
 from .detector import Detector
@@ -105,9 +106,8 @@ def test(
         log.warning(note)
 
     threshold, matches = info.score_thr if score_thr is None else score_thr, []
-    for photo in track(photos, 'testing'):
-        result = detector.detect(photo.name, photo.pixels(info.img_size), photo.header.size)
-        matches.append(match_photo(result, photo, info.oriented))
+    for photo, result, match in matched_results(detector, photos):
+        matches.append(match)
         if show_dir:
             shown = result.select(result.scores >= threshold)
             picture = draw_on_photo(
@@ -130,6 +130,12 @@ def test(
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # pytest would collect it from a user's `from maizedet import test`
+
+
+def matched_results(predictor: Predictor, photos: list[Photo]) -> Iterator[tuple[Photo, Result, PhotoMatch]]:
+    for photo in track(photos, 'testing'):
+        result = predictor.detect(photo.name, photo.pixels(predictor.info.img_size), photo.header.size)
+        yield photo, result, match_photo(result, photo, predictor.info.oriented)
 
 
 def _data_from_config(

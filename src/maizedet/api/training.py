@@ -8,16 +8,16 @@ from typing import Any
 
 from mmengine.dist import broadcast_object_list, get_world_size, is_main_process
 
-from maizedet.core.errors import Interrupted
+from maizedet.core.errors import Interrupted, UserError
 from maizedet.core.files import PathLike, absolute
 from maizedet.core.progress import log
 from maizedet.engine import folder as run_folder
-from maizedet.engine.checkpoint import Checkpoint
 from maizedet.engine.config import load_config
 from maizedet.engine.distributed import process_group
 from maizedet.engine.hardware import choose_device, use_threads
 from maizedet.engine.resuming import load_last, stored_flags
 from maizedet.engine.training import run_training
+from maizedet.engine.warm_start import Start
 from maizedet.labels import ReadOptions, read_dataset
 from maizedet.labels.splitting import with_splits
 from maizedet.labels.writing import check_outside
@@ -52,6 +52,7 @@ def train(
         'img_size': img_size,
         'batch_size': batch_size,
         'seed': seed,
+        'start': init and ('random' if str(init).lower() == 'none' else 'model'),
     }
     flags = {key: value for key, value in {**given, **vars(read_options or ReadOptions())}.items() if value is not None}
     options = {**(cfg_options or {}), **({'precision': 'bfloat16'} if amp else {})}
@@ -72,8 +73,13 @@ def train(
         if resumed:
             flags = {key: value for key, value in stored_flags(resumed).items() if key not in options} | flags
             settings = load_config(config, {**options, **flags})
-        init = init or settings.get('load_from')
-        start = Checkpoint.load(Path(init)) if init and str(init).lower() != 'none' and not resumed else None
+        start = None
+        if not resumed and settings.start != 'random' and (init := init or settings.get('load_from')):
+            start, settings.start, flags['start'] = Start.load(init), 'model', 'model'
+        elif not resumed and settings.start == 'model':
+            raise UserError(
+                f'{config} is of a run that started from a model; name one with --init, or give --init none'
+            )
 
         if settings.data_root is None:
             log.warning('no --data given: training on the generated, synthetic sample of maize rows')

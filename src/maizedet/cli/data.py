@@ -57,6 +57,11 @@ def add_commands(commands: Any) -> None:
     parser.add_argument('--photos', type=int, metavar='N', help='default: 200')
     parser.add_argument('--seed', type=int, metavar='N')
 
+    parser = add_command(tools, 'drive', 'generate a synthetic video of a drive along a row, for track', _drive)
+    parser.add_argument('out', metavar='DIR', help='a new folder')
+    parser.add_argument('--seconds', type=float, metavar='N', help='default: 12')
+    parser.add_argument('--seed', type=int, metavar='N')
+
 
 def ratio(text: str) -> list[float]:
     return [float(part) for part in re.split('[:,/]', text)]
@@ -92,3 +97,7 @@ def _convert(**options: Any) -> None:
 
 def _sample(**options: Any) -> None:
     maizedet.make_sample(**options)
+
+
+def _drive(**options: Any) -> None:
+    maizedet.make_drive(**options)

@@ -5,7 +5,18 @@ from typing import Any
 
 import maizedet
 
-from .options import DATA_HELP, LABEL_FORMATS, add_command, add_config_options, add_hardware, add_reading, prepared
+from .options import (
+    DATA_HELP,
+    LABEL_FORMATS,
+    MODEL_HELP,
+    SOURCE_HELP,
+    add_command,
+    add_config_options,
+    add_hardware,
+    add_reading,
+    add_threshold,
+    prepared,
+)
 
 
 def add_commands(commands: Any) -> None:
@@ -18,7 +29,11 @@ def add_commands(commands: Any) -> None:
     parser.add_argument('--img-size', type=int, metavar='N', help='the long side of the input, a multiple of 32')
     parser.add_argument('--batch-size', type=int, metavar='N', help='photos in a batch, in each process')
     parser.add_argument('--seed', type=int, metavar='N')
-    parser.add_argument('--init', metavar='MODEL|none', help="start from a checkpoint's weights (default: none)")
+    parser.add_argument(
+        '--init',
+        metavar='MODEL|none',
+        help='start from a checkpoint, a zoo name or a YOLO11 .pt file; none also forgoes ImageNet weights',
+    )
     parser.add_argument('--work-dir', metavar='DIR', help='the run folder (default: a new one in work_dirs/)')
     parser.add_argument('--resume', action='store_true', help='go on from the last finished epoch')
     parser.add_argument('--amp', action='store_true', help='train in bfloat16 even where it is not chosen by default')
@@ -32,7 +47,7 @@ def add_commands(commands: Any) -> None:
         'files',
         nargs='+',
         metavar='[CONFIG] MODEL',
-        help='a checkpoint; a config before it only says where the data is',
+        help=f'{MODEL_HELP}; a config before it only says where the data is',
     )
     parser.add_argument('--data', metavar='DIR', help=DATA_HELP)
     parser.add_argument('--split', metavar='NAME', help='train, val, test or all (default: test, else val)')
@@ -48,17 +63,18 @@ def add_commands(commands: Any) -> None:
     add_reading(parser)
     add_hardware(parser)
 
-    parser = add_command(commands, 'predict', 'find objects in a photo or a folder of photos', _predict)
-    parser.add_argument('model', metavar='MODEL', help='a checkpoint')
-    parser.add_argument('source', metavar='SOURCE', help='a photo or a folder')
-    parser.add_argument(
-        '--score-thr', type=float, metavar='X', help="the lowest score to report (default: the model's own)"
-    )
+    parser = add_command(commands, 'predict', 'find objects in photos, a video or a camera', _predict)
+    parser.add_argument('model', metavar='MODEL', help=MODEL_HELP)
+    parser.add_argument('source', metavar='SOURCE', help=SOURCE_HELP)
+    add_threshold(parser)
     parser.add_argument(
         '--out', metavar='PATH', help='a file, or a folder for a label format (default: standard output)'
     )
     parser.add_argument(
         '--format', choices=('jsonl', 'csv', *LABEL_FORMATS), help='default: jsonl, or csv for a .csv file'
+    )
+    parser.add_argument(
+        '--ground-points', action='store_true', help='add where each stem meets the ground, and its lean'
     )
     parser.add_argument('--show-dir', metavar='DIR', help='draw the predictions into this folder')
     add_hardware(parser)

@@ -8,6 +8,8 @@ import maizedet
 
 LABEL_FORMATS = ('x-anylabeling', 'yolo', 'yolo-obb', 'coco', 'dota')
 DATA_HELP = 'a folder of labelled photos, a data.yaml or an annotation file'
+MODEL_HELP = 'a checkpoint, an exported .onnx file or a zoo name'
+SOURCE_HELP = "a photo, a folder, a video, or a camera's number or address"
 
 
 def add_command(commands: Any, name: str, summary: str, run: Callable[..., int | None]) -> argparse.ArgumentParser:
@@ -17,8 +19,15 @@ def add_command(commands: Any, name: str, summary: str, run: Callable[..., int |
     return parser
 
 
-def add_hardware(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('--device', help='cpu, mps, cuda or cuda:N (default: a CUDA GPU if there is one)')
+def add_threshold(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--score-thr', type=float, metavar='X', help="the lowest score to report (default: the model's own)"
+    )
+
+
+def add_hardware(parser: argparse.ArgumentParser, devices: bool = True) -> None:
+    if devices:
+        parser.add_argument('--device', help='cpu, mps, cuda or cuda:N (default: a CUDA GPU if there is one)')
     parser.add_argument('--threads', type=int, metavar='N', help='CPU threads (default: one for each core)')
 
 

@@ -76,3 +76,15 @@ def angle_errors(found: np.ndarray, wanted: np.ndarray, square_below: float = 1.
     period = np.where(wanted[:, 2] < square_below * wanted[:, 3], 90.0, 180.0)
     difference = np.degrees(found[:, 4] - wanted[:, 4]) % period
     return np.minimum(difference, period - difference)
+
+
+def stem_feet(boxes: np.ndarray, oriented: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Where each stem meets the ground, and its lean in degrees: clockwise from upright on screen.
+
+    The point is the middle of an ``le90`` box's lower short edge, or of an upright box's bottom edge.
+    """
+    if not oriented:
+        return np.column_stack((boxes[:, 0], to_xyxy(boxes)[:, 3])), np.zeros(len(boxes))
+    downwards = boxes[:, 4] % np.pi
+    points = boxes[:, :2] + boxes[:, 2:3] / 2 * np.column_stack((np.cos(downwards), np.sin(downwards)))
+    return points, np.degrees(downwards) - 90

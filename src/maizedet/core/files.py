@@ -1,8 +1,10 @@
 """Writing files so that nothing is lost: whole or not at all, and never over a user's own."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -33,6 +35,26 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def line_output(path: Path | None, live: bool) -> Iterator[Callable[[bytes], None]]:
+    """Writes to a file, or else to standard output. What is ``live`` cannot be made again, so it is never held back."""
+    with ExitStack() as stack:
+
+        @cache  # a live file is opened late, so that a false start costs no earlier output
+        def file() -> BinaryIO:
+            if not path:
+                return sys.stdout.buffer
+            path.parent.mkdir(parents=True, exist_ok=True)
+            return stack.enter_context(path.open('wb') if live else atomic_write(path))
+
+        def write(line: bytes) -> None:
+            file().write(line)
+            file().flush()
+
+        yield write
+        file()
 
 
 def check_replaceable(path: Path, signature: bytes) -> None:

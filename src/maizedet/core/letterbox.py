@@ -14,13 +14,14 @@ MAX_IMG_SIZE, MAX_MARGIN = 4096, 128
 class Letterbox:
     """A photo's long side scaled to ``img_size``, centred on the smallest rectangle that the network accepts.
 
-    ``margin`` is the least padding on each side.
+    ``margin`` is the least padding on each side, and ``square`` is for a network that takes only one shape.
     """
 
     width: int
     height: int
     img_size: int
     margin: int = 0
+    square: bool = False
 
     @property
     def scale(self) -> float:
@@ -32,7 +33,7 @@ class Letterbox:
 
     @property
     def input_size(self) -> tuple[int, int]:
-        width, height = (side + 2 * self.margin for side in self.scaled_size)
+        width, height = (side + 2 * self.margin for side in ((self.img_size,) * 2 if self.square else self.scaled_size))
         return width + -width % SIZE_MULTIPLE, height + -height % SIZE_MULTIPLE
 
     @property

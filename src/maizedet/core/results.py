@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .boxes import from_corners, polygon_areas
+from .boxes import from_corners, polygon_areas, stem_feet
 from .errors import UserError
 
 FORMAT_VERSION = 1
@@ -21,7 +21,8 @@ MAX_LINE_BYTES = 64 * 2**20
 class Result:
     """Detections in pixels of the upright photo: ``corners`` is (N, 4, 2), with a name and a score for each.
 
-    ``oriented`` says which kind of box the model gives, and is None where that is not known.
+    ``oriented`` says which kind of box the model gives, and is None where that is not known. ``time`` is a
+    video frame's, in seconds.
     """
 
     image: str
@@ -31,6 +32,7 @@ class Result:
     scores: np.ndarray
     corners: np.ndarray
     oriented: bool | None = None
+    time: float | None = None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -40,11 +42,21 @@ class Result:
         """(N, 5) as ``(cx, cy, w, h, angle)``: ``w`` is the long side; radians, clockwise, in [-pi/2, pi/2)."""
         return from_corners(self.corners)
 
+    @property
+    def ground_points(self) -> np.ndarray:
+        """(N, 2) pixels where each stem meets the ground."""
+        return stem_feet(self.boxes, self.oriented is not False)[0]
+
+    @property
+    def leans(self) -> np.ndarray:
+        """Degrees by which each stem's top leans to the right on screen."""
+        return stem_feet(self.boxes, self.oriented is not False)[1]
+
     def select(self, mask: np.ndarray) -> 'Result':
         names = [self.names[index] for index in np.flatnonzero(mask)]
-        return Result(self.image, self.width, self.height, names, self.scores[mask], self.corners[mask], self.oriented)
+        return replace(self, names=names, scores=self.scores[mask], corners=self.corners[mask])
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, ground_points: bool = False) -> dict[str, Any]:
         detections = [
             {'class': name, 'score': score, 'corners': corners}
             for name, score, corners in zip(
@@ -54,12 +66,21 @@ class Result:
         if self.oriented:
             for detection, box in zip(detections, self.boxes.round(6).tolist(), strict=True):
                 detection['box'] = box
+        if ground_points:
+            feet = zip(self.ground_points.round(4).tolist(), self.leans.round(2).tolist(), strict=True)
+            for detection, (point, lean) in zip(detections, feet, strict=True):
+                detection.update(ground_point=point, lean_deg=lean)
         header = {'image': self.image, 'width': self.width, 'height': self.height}
+        if self.time is not None:
+            header['time'] = round(self.time, 6)
         return {**header, 'format_version': FORMAT_VERSION, 'oriented': self.oriented, 'detections': detections}
 
-    def to_line(self, **extra: Any) -> bytes:
+    def to_line(self, ground_points: bool = False, **extra: Any) -> bytes:
         # A file name that is not valid Unicode comes out as a JSON escape.
-        return json.dumps({**self.to_dict(), **extra}, ensure_ascii=False).encode('utf-8', 'backslashreplace') + b'\n'
+        return (
+            json.dumps({**self.to_dict(ground_points), **extra}, ensure_ascii=False).encode('utf-8', 'backslashreplace')
+            + b'\n'
+        )
 
     @classmethod
     def from_dict(cls, record: dict[str, Any]) -> 'Result':
@@ -72,9 +93,9 @@ class Result:
             raise ValueError('a score or corner is not a finite number')
         names = [str(item['class']) for item in detections]
         size = int(record.get('width', 0)), int(record.get('height', 0))
-        return cls(
-            record['image'].replace('\\', '/'), *size, names, scores, _uncrossed(corners), record.get('oriented')
-        )
+        image, time = record['image'].replace('\\', '/'), record.get('time')
+        seconds = float(time) if isinstance(time, int | float) else None  # other tools may use the key for a date
+        return cls(image, *size, names, scores, _uncrossed(corners), record.get('oriented'), seconds)
 
 
 def _uncrossed(corners: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from .hooks import BatchPreviewHook, ProgressHook, RunFolderHook, ScheduleHook, WeightAverageHook
 from .loops import AveragedValLoop
 from .metric import DetectionMetric
+from .muon import Muon
 from .optimiser import DecayGroupsConstructor, SummingOptimWrapper
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     'BatchPreviewHook',
     'DecayGroupsConstructor',
     'DetectionMetric',
+    'Muon',
     'ProgressHook',
     'RunFolderHook',
     'ScheduleHook',

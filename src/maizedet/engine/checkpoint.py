@@ -1,11 +1,13 @@
 """Checkpoints: tensors and plain values only, with the model described as data. Opening one runs no code."""
 
 import io
+import json
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
 from torch import Tensor
 
@@ -13,6 +15,7 @@ from maizedet.core.errors import UserError, brief
 from maizedet.core.files import atomic_write
 from maizedet.registry import MODELS, TASK_UTILS
 from maizedet.runtime import ModelInfo
+from maizedet.runtime.model_info import check_format_version
 
 FORMAT, FORMAT_VERSION = 'maizedet-checkpoint', 1
 MAX_GIGABYTES, MAX_DESCRIPTION_DEPTH, MAX_DESCRIPTION_ITEMS = 4, 10, 2000
@@ -36,16 +39,25 @@ class Checkpoint:
         with atomic_write(path) as file:
             file.write(buffer.getbuffer())
 
+    def save_weights(self, path: Path, dtype: torch.dtype) -> None:
+        """As safetensors, with the description in the header and nothing to resume from."""
+        tensors = {
+            name: (value.to(dtype) if value.is_floating_point() else value).contiguous()
+            for name, value in self.state_dict.items()
+        }
+        if overflowing := [name for name, value in tensors.items() if not value.isfinite().all()]:
+            raise UserError(f'{brief(overflowing, 3)} cannot be held in {dtype}; publish the checkpoint as it is')
+        described = {'format': FORMAT, 'format_version': FORMAT_VERSION, 'model': self.model, 'epoch': self.epoch}
+        header = json.dumps({**described, 'info': self.info.to_dict(), 'training': None})
+        with atomic_write(path) as file:
+            file.write(safetensors.torch.save(tensors, {'maizedet': header}))
+
     @classmethod
     def load(cls, path: Path) -> 'Checkpoint':
-        content = _read(path)
+        content = _read_safetensors(path) if path.suffix == '.safetensors' else _read(path)
         if not isinstance(content, dict) or content.get('format') != FORMAT:
             raise UserError(f'{path} is not a maizedet checkpoint')
-        version = content.get('format_version')
-        if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
-            raise UserError(
-                f'{path} has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade maizedet'
-            )
+        check_format_version(path, content.get('format_version'), FORMAT_VERSION)
         try:
             checkpoint = cls(
                 ModelInfo(**content['info']), *(content[key] for key in ('model', 'state_dict', 'epoch', 'training'))
@@ -74,10 +86,18 @@ class Checkpoint:
             raise ValueError('its classes or kind of box do not fit its model')
 
 
-def _read(path: Path) -> Any:
-    if not path.is_file():
-        hint = f'; did you mean {path / "best.pth"}?' if (path / 'best.pth').is_file() else ''
-        raise UserError(f'{path}: no such checkpoint file{hint}')
+def _read_safetensors(path: Path) -> Any:
+    if path.stat().st_size > MAX_GIGABYTES << 30:
+        raise UserError(f'{path}: larger than the limit of {MAX_GIGABYTES} GB')
+    try:
+        with safetensors.safe_open(path, 'pt') as file:
+            described = json.loads((file.metadata() or {}).get('maizedet', '{}'))
+            return {**described, 'state_dict': {name: file.get_tensor(name) for name in file.keys()}}  # noqa: SIM118
+    except (safetensors.SafetensorError, ValueError, TypeError, RecursionError):
+        raise UserError(f'{path} is not a checkpoint, or is damaged or cut short') from None
+
+
+def check_archive(path: Path) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_GIGABYTES << 30:
@@ -86,12 +106,17 @@ def _read(path: Path) -> Any:
                 raise zipfile.BadZipFile
     except (zipfile.BadZipFile, NotImplementedError, ValueError, RuntimeError, EOFError):
         raise UserError(f'{path} is not a checkpoint, or is damaged or cut short') from None
+
+
+def _read(path: Path) -> Any:
+    check_archive(path)
     try:
         with path.open('rb') as file:
             return torch.load(file, map_location='cpu', weights_only=True)
     except Exception:  # the restricted unpickler has no one error type
         raise UserError(
             f'{path} is not a maizedet checkpoint: it holds more than tensors and plain values, so it was not opened'
+            + '. To train from Ultralytics weights, name them after --init' * (path.suffix == '.pt')
         ) from None
 
 

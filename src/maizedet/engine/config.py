@@ -8,10 +8,10 @@ from typing import Any
 
 from mmengine.config import Config
 
-import maizedet
 from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike
 from maizedet.core.letterbox import MAX_IMG_SIZE, MAX_MARGIN, SIZE_MULTIPLE
+from maizedet.core.shipped import shipped_folder
 from maizedet.labels import LabelledSet
 from maizedet.registry import TASK_UTILS
 
@@ -31,16 +31,19 @@ DERIVED = {
 RUNNER_KEYS = {'work_dir', 'load_from', 'custom_hooks', 'custom_imports', 'env_cfg'}
 
 
-def shipped_configs() -> dict[str, Path]:
-    package = Path(maizedet.__file__).parent
-    folder = package / '.mim' / 'configs' if (package / '.mim').is_dir() else package.parents[1] / 'configs'
-    paths = sorted(path for path in folder.rglob('*.py') if '_base_' not in path.parts)
-    return {path.relative_to(folder).with_suffix('').as_posix(): path for path in paths}
+def shipped_configs(deploy: bool = False) -> dict[str, Path]:
+    """Those for training, or those for mmdeploy, by name."""
+    folder = shipped_folder() / 'configs'
+    named = {path.relative_to(folder).with_suffix('').as_posix(): path for path in sorted(folder.rglob('*.py'))}
+    return {
+        name: path
+        for name, path in named.items()
+        if not name.startswith('_base_/') and name.startswith('deploy/') == deploy
+    }
 
 
-def load_config(name: PathLike, options: dict[str, Any] | None = None) -> Config:
-    """A config file, or a shipped config by name, with dotted ``options`` laid over it."""
-    path, shipped = Path(name), shipped_configs()
+def _read(name: PathLike, shipped: dict[str, Path], keys: tuple[str, ...]) -> Config:
+    path = Path(name)
     if not path.is_file():
         wanted = path.as_posix().removesuffix('.py').removeprefix('configs/')
         found = [file for key, file in shipped.items() if wanted in (key, file.stem)]
@@ -53,8 +56,19 @@ def load_config(name: PathLike, options: dict[str, Any] | None = None) -> Config
         config = Config.fromfile(os.fspath(path))
     except Exception as error:  # a config is code, and can fail in any way
         raise UserError(f'{path}: the config does not load ({type(error).__name__}: {error})') from None
-    if missing := [key for key in ('model', 'paper_recipe', 'train_dataloader') if key not in config]:
+    if missing := [key for key in keys if key not in config]:
         raise UserError(f'{path} lacks {", ".join(missing)}; start from a shipped config with _base_')
+    return config
+
+
+def load_deploy_config(name: PathLike) -> Config:
+    return _read(name, shipped_configs(deploy=True), ('onnx_config', 'codebase_config', 'backend_config'))
+
+
+def load_config(name: PathLike, options: dict[str, Any] | None = None) -> Config:
+    """A config file, or a shipped config by name, with dotted ``options`` laid over it."""
+    config = _read(name, shipped_configs(), ('model', 'paper_recipe', 'train_dataloader'))
+    path = config.filename
     if unknown := sorted({key.split('.')[0] for key in options or {}} - set(config) - RUNNER_KEYS):
         raise UserError(f'{path} has no setting {", ".join(unknown)}; it has {", ".join(sorted(config))}')
     try:
@@ -66,26 +80,29 @@ def load_config(name: PathLike, options: dict[str, Any] | None = None) -> Config
 
 
 def _check_settings(config: Config) -> None:
-    limits = {
-        'epochs': (1, 10**6),
-        'batch_size': (1, 10**5),
-        'seed': (0, 2**32 - 1),
-        'margin': (0, MAX_MARGIN),
-        'img_size': (SMALLEST_IMG_SIZE, MAX_IMG_SIZE),
-    }
+    limits = {'epochs': (1, 10**6), 'batch_size': (1, 10**5), 'seed': (0, 2**32 - 1), 'margin': (0, MAX_MARGIN)}
     for key, (low, high) in limits.items():
-        if type(config[key]) is not int or not low <= config[key] <= high:
-            raise UserError(f'{key} is {config[key]!r}; it must be a whole number from {low} to {high}')
-    if config.img_size % SIZE_MULTIPLE:
-        raise UserError(
-            f'img_size is {config.img_size}; use a multiple of {SIZE_MULTIPLE}, such as {_rounded(config.img_size)}'
-        )
+        _check_whole(key, config[key], low, high)
+    check_img_size(config.img_size)
+    if config.setdefault('start', 'imagenet') not in ('imagenet', 'random', 'model'):
+        raise UserError(f'start is {config.start!r}; leave it as it is, and choose a start with --init')
     if config.precision not in ('auto', 'bfloat16', 'float32'):
         raise UserError(f'precision is {config.precision!r}; it must be auto, bfloat16 or float32')
     for key, setting in DERIVED.items():
         section, _, name = key.rpartition('.')
         if name in (config[section] if section else config):
             raise UserError(f'{key} is derived when a run starts; set {setting} instead')
+
+
+def _check_whole(key: str, value: Any, low: int, high: int) -> None:
+    if type(value) is not int or not low <= value <= high:
+        raise UserError(f'{key} is {value!r}; it must be a whole number from {low} to {high}')
+
+
+def check_img_size(size: int) -> None:
+    _check_whole('img_size', size, SMALLEST_IMG_SIZE, MAX_IMG_SIZE)
+    if size % SIZE_MULTIPLE:
+        raise UserError(f'img_size is {size}; use a multiple of {SIZE_MULTIPLE}, such as {_rounded(size)}')
 
 
 def _rounded(size: float) -> int:
@@ -100,19 +117,43 @@ def settle(config: Config, dataset: LabelledSet, processes: int = 1) -> tuple[Co
     """The config with the data's classes and the whole recipe filled in, and why that recipe was chosen."""
     config = copy.deepcopy(config)
     batch = config.batch_size * processes
-    recipe, reason = choose_recipe(
-        config.paper_recipe, config.recipe, len(dataset.split('train')), config.epochs, batch
+    has_imagenet = config.start == 'imagenet' and 'TimmBackbone' in str(config.model)
+    recipe, reason, small_data = choose_recipe(
+        config.paper_recipe,
+        config.recipe,
+        len(dataset.split('train')),
+        config.epochs,
+        batch,
+        pretrained=has_imagenet or config.start == 'model',
+        may_teach=config.start == 'imagenet',
+    )
+    config.multi_scale, config.augmentation = (
+        _resolved(config[key], small_data) for key in ('multi_scale', 'augmentation')
     )
     config.classes, config.model.head.num_classes = list(dataset.classes), len(dataset.classes)
     config.recipe = {'adapt': config.recipe.get('adapt', True), **asdict(recipe)}
-    return config, f'{recipe.describe(batch)}: {reason}'
+    return config, reason
+
+
+def chosen_recipe(config: Config) -> Recipe:
+    return Recipe(**{key: value for key, value in config.recipe.items() if key != 'adapt'})
+
+
+def _resolved(value: Any, small_data: bool) -> Any:
+    """With each ``dict(paper=..., small_data=...)`` replaced by the value for this run."""
+    if isinstance(value, list):
+        return [_resolved(item, small_data) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {'paper', 'small_data'}:
+        return value['small_data' if small_data else 'paper']
+    return {key: _resolved(item, small_data) for key, item in value.items()}
 
 
 def runner_settings(config: Config, dataset: LabelledSet, precision: str, processes: int = 1) -> dict[str, Any]:
     """The arguments of MMEngine's Runner for a settled config. A pure function of what it is given."""
     settings = copy.deepcopy(config.to_dict())
-    chosen = {key: value for key, value in settings['recipe'].items() if key != 'adapt'}
-    recipe, batch = Recipe(**chosen), config.batch_size * processes
+    recipe, batch = chosen_recipe(config), config.batch_size * processes
 
     for step in settings['augmentation']:
         if step['type'] == 'MosaicWarp':
@@ -126,6 +167,11 @@ def runner_settings(config: Config, dataset: LabelledSet, precision: str, proces
     for loader, split in ((train, 'train'), (val, 'val')):
         loader['dataset'].update(data=dataset, split=split, img_size=config.img_size, oriented=is_oriented(config))
     settings['train_cfg']['max_epochs'] = config.epochs
+    head = settings['model']['head']
+    if recipe.class_gain != 1 or recipe.naming_weight:
+        head.update(
+            class_loss_weight=head['class_loss_weight'] * recipe.class_gain, naming_loss_weight=recipe.naming_weight
+        )
 
     # Gradients are sums over photos, so decay keeps its weight against them by growing with the photos in a step.
     decay = recipe.weight_decay * batch * recipe.accumulation(batch) / max(recipe.nominal_batch, 1)
@@ -135,8 +181,10 @@ def runner_settings(config: Config, dataset: LabelledSet, precision: str, proces
         else {'betas': (recipe.momentum, 0.999)}
     )
     optimizer = {'type': recipe.optimizer, 'lr': recipe.lr, 'weight_decay': decay, **momentum}
-    settings['optim_wrapper'].update(optimizer=optimizer, batch_size=batch, precision=precision)
-    settings['default_hooks']['param_scheduler']['recipe'] = chosen
+    settings['optim_wrapper'].update(
+        optimizer=optimizer, batch_size=batch, precision=precision, backbone_rate=recipe.backbone_rate
+    )
+    settings['default_hooks']['param_scheduler']['recipe'] = asdict(recipe)
 
     passed = 'model', 'train_dataloader', 'val_dataloader', 'train_cfg', 'val_cfg', 'val_evaluator', 'optim_wrapper'
     passed += 'default_hooks', 'custom_hooks', 'visualizer', 'log_level', 'default_scope', 'env_cfg'  # type: ignore[assignment]

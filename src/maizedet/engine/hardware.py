@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+from functools import cache
 
 import torch
 
@@ -30,6 +31,7 @@ def use_threads(threads: int | None) -> None:
         torch.set_num_threads(threads)
 
 
+@cache
 def best_precision(device: torch.device) -> str:
     """bfloat16 only where the hardware computes in it: emulated, it is slower than float32."""
     if device.type == 'cuda':

@@ -1,12 +1,15 @@
 """A checkpoint as a network for ``Predictor``."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from maizedet.registry import MODELS
+from maizedet.runtime import ModelInfo
 
 from .checkpoint import Checkpoint
 from .hardware import best_memory_format, choose_device, use_threads
@@ -22,16 +25,23 @@ def inference_model(description: dict[str, Any], weights: dict[str, torch.Tensor
     return model
 
 
+def measured(model: Any, info: ModelInfo) -> ModelInfo:
+    """With the parameters of this inference form, and its dense work on a square of its input size."""
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        model.dense(torch.zeros(1, 3, info.img_size, info.img_size, device=model.data_preprocessor.device))
+    parameters = sum(parameter.numel() for parameter in model.parameters())
+    return replace(info, parameters=parameters, gflops=round(counter.get_total_flops() / 1e9, 3))
+
+
 class TorchNetwork:
     def __init__(self, path: Path, device: str | None = None, threads: int | None = None) -> None:
-        chosen = choose_device(device)
+        self.device = choose_device(device)
         use_threads(threads)
         checkpoint = Checkpoint.load(path)
         self.info = checkpoint.info
-        self.model = inference_model(checkpoint.model, checkpoint.state_dict, chosen)
+        self.model = inference_model(checkpoint.model, checkpoint.state_dict, self.device)
 
     @torch.inference_mode()
-    def __call__(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        images = self.model.data_preprocessor({'inputs': [torch.from_numpy(pixels).permute(2, 0, 1)]})['inputs']
-        boxes, scores = self.model.dense(images)
-        return boxes[0].cpu().numpy(), scores[0].cpu().numpy()
+    def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, np.ndarray]:
+        boxes, scores = self.model.candidates(torch.from_numpy(pixels).to(self.device), score_thr)
+        return boxes.cpu().numpy(), scores.cpu().numpy()

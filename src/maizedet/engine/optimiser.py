@@ -57,20 +57,25 @@ class SummingOptimWrapper(OptimWrapper):
 
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()
 class DecayGroupsConstructor:
-    """Three groups: kernels, which decay; biases; and norms and learned scalars."""
+    """Three groups: kernels, which decay; biases; and norms and learned scalars.
+
+    With a ``backbone_rate``, the backbone has three of its own, at that share of the learning rate.
+    """
 
     def __init__(self, optim_wrapper_cfg: dict[str, Any], paramwise_cfg: None = None) -> None:
         self.settings = dict(optim_wrapper_cfg)
+        self.backbone_rate = self.settings.pop('backbone_rate', 1.0)
 
     def __call__(self, model: nn.Module) -> OptimWrapper:
-        groups: dict[str, list[nn.Parameter]] = {'kernels': [], 'biases': [], 'scales': []}
+        groups: dict[tuple[str, float], list[nn.Parameter]] = {
+            (kind, share): [] for share in (1.0, self.backbone_rate) for kind in ('kernels', 'biases', 'scales')
+        }
         for name, parameter in model.named_parameters():
-            groups['kernels' if parameter.ndim > 1 else 'biases' if name.endswith('bias') else 'scales'].append(
-                parameter
-            )
+            kind = 'kernels' if parameter.ndim > 1 else 'biases' if name.endswith('bias') else 'scales'
+            groups[kind, self.backbone_rate if 'backbone' in name.split('.') else 1.0].append(parameter)
         params = [
-            {'params': group, 'kind': kind, **({} if kind == 'kernels' else {'weight_decay': 0.0})}
-            for kind, group in groups.items()
+            {'params': group, 'kind': kind, 'share': share, **({} if kind == 'kernels' else {'weight_decay': 0.0})}
+            for (kind, share), group in groups.items()
         ]
         optimizer = OPTIMIZERS.build({**self.settings['optimizer'], 'params': params, 'fused': True})
         return OPTIM_WRAPPERS.build({**self.settings, 'optimizer': optimizer})

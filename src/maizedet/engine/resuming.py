@@ -22,6 +22,7 @@ FLAG_TYPES = {
     'seed': int,
     'exif_frame': str,
     'label_format': str,
+    'start': str,
 }
 
 

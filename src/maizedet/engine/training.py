@@ -20,14 +20,15 @@ from maizedet.metrics.evaluation import FALLBACK_THRESHOLD
 from maizedet.runtime import ModelInfo
 
 from .checkpoint import Checkpoint, check_description
-from .config import is_oriented, runner_settings, settle
+from .config import chosen_recipe, is_oriented, runner_settings, settle
 from .folder import CONFIG, Row
 from .hardware import best_precision, keep_freed_memory
 from .hooks import ProgressHook, RunFolderHook
 from .optimiser import NonFiniteError
 from .resuming import check_same_run, identity
 from .runner import DeviceRunner, bare_model, find_hook
-from .warm_start import warm_start
+from .starts import begin, load_teacher
+from .warm_start import Start
 
 MOST_WORKERS = 8
 # A larger validation batch falls out of a CPU's cache, and runs slower.
@@ -41,11 +42,14 @@ def run_training(
     device: torch.device,
     flags: dict[str, Any],
     resumed: Checkpoint | None = None,
-    start: Checkpoint | None = None,
+    start: Start | None = None,
 ) -> Row:
     """Trains to the last epoch, and returns the best epoch's row of results."""
     _review_classes(config, dataset)
-    config, recipe = settle(config, dataset, get_world_size())
+    named_teacher = config.recipe.get('teacher')
+    config, reason = settle(config, dataset, get_world_size())
+    teacher = load_teacher(config, device, may_go_without=not (resumed or named_teacher))
+    recipe = f'{chosen_recipe(config).describe(config.batch_size * get_world_size())}: {reason}'
     this_run = identity(config, dataset, flags, get_world_size())
     if resumed and resumed.training:
         check_same_run(resumed.training['identity'], this_run, folder)
@@ -58,11 +62,11 @@ def run_training(
     log.info(f'{parameters:,} parameters, {config.img_size} px, {config.epochs} epochs, seed {config.seed}')
     log.info(f'on {device} with {torch.get_num_threads()} threads, in {precision}')
     log.info(f'recipe: {recipe}')
-    if start:
-        log.info(f'start: {warm_start(model, start, dataset.classes)}')
+    model.teacher = teacher
+    info = resumed.info if resumed else _describe(config, dataset, model.head.coder, start, begin(model, config, start))
 
     recorder = find_hook(runner, RunFolderHook)
-    recorder.begin(_describe(config, dataset, model.head.coder, start), this_run, resumed)
+    recorder.begin(info, this_run, resumed)
     if is_main_process():
         with atomic_write(folder / CONFIG) as file:
             # MMEngine expands {{...}} even inside quotes, by which a class name could break out of them.
@@ -73,10 +77,10 @@ def run_training(
     return recorder.best_row()
 
 
-def _describe(config: Config, dataset: LabelledSet, coder: Any, start: Checkpoint | None) -> ModelInfo:
+def _describe(config: Config, dataset: LabelledSet, coder: Any, start: Start | None, start_name: str) -> ModelInfo:
     """A model has also seen whatever its starting weights were trained on."""
     hashes = {split: {photo.digest for photo in dataset.split(split)} for split in ('train', 'val')}
-    trained_on = hashes['train'].union(start.info.trained_on if start else [])
+    trained_on = hashes['train'].union(start.trained_on if start else [])
     if seen := hashes['val'] & trained_on:
         log.warning(f'the starting model was trained on {len(seen)} validation photos, so their figures will read high')
     return ModelInfo(
@@ -89,6 +93,8 @@ def _describe(config: Config, dataset: LabelledSet, coder: Any, start: Checkpoin
         synthetic=dataset.synthetic,
         trained_on=sorted(trained_on),
         validated_on=sorted(hashes['val']),
+        start=start_name,
+        epochs=config.epochs,
     )
 
 

@@ -1,37 +1,76 @@
 """Starting a run from another model's weights."""
 
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from maizedet.core.errors import UserError, brief
+from maizedet.core.files import PathLike
+from maizedet.core.progress import log
 from maizedet.models.heads.yolo11 import ClassOutput
+from maizedet.runtime.zoo import find_model
 
 from .checkpoint import Checkpoint
+from .ultralytics_weights import read_ultralytics
+
+LEAST_SHARE = 0.1
+TOWER = re.compile(r'(?<=_towers\.)\d')
 
 
-def warm_start(model: nn.Module, source: Checkpoint, classes: list[str]) -> str:
-    """Copies every tensor that fits by name and shape, and says what was left. Class outputs follow their names."""
-    own = model.state_dict()
-    class_outputs = {
-        f'{name}.{part}'
-        for name, layer in model.named_modules()
-        if isinstance(layer, ClassOutput)
-        for part in ('weight', 'bias')
-    }
-    fitting = {
-        name: value
-        for name, value in source.state_dict.items()
-        if name in own and name not in class_outputs and own[name].shape == value.shape
-    }
-    for name in class_outputs & source.state_dict.keys():
-        if own[name].shape[1:] == source.state_dict[name].shape[1:] and set(classes) & set(source.info.classes):
-            rows = dict(zip(source.info.classes, source.state_dict[name], strict=True))
+@dataclass(frozen=True)
+class Start:
+    name: str
+    weights: dict[str, Tensor]
+    classes: list[str]
+    trained_on: list[str] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, model: PathLike) -> 'Start':
+        """From a checkpoint, a zoo name or an Ultralytics ``.pt`` file."""
+        path, name = find_model(model), Path(model).name
+        if path.suffix == '.onnx':
+            raise UserError(f'{path} is exported, and cannot be trained; start from its checkpoint')
+        if path.suffix == '.pt':
+            log.info("Ultralytics' weights are under the AGPL, which it holds to cover models trained from them too")
+            return cls(name, *read_ultralytics(path))
+        checkpoint = Checkpoint.load(path)
+        return cls(name, checkpoint.state_dict, checkpoint.info.classes, checkpoint.info.trained_on)
+
+
+def _roles(names: Iterable[str]) -> dict[str, str]:
+    """Names by what related networks share: towers count from the coarsest level, and a block's add-ons are ignored."""
+    last = max((int(found[0]) for name in names if (found := TOWER.search(name))), default=0)
+    bare = {name: re.sub(r'^(backbone\.[a-z]+\d|neck\.layers\.\w+)\.0\.', r'\1.', name) for name in names}
+    return {TOWER.sub(lambda found: str(last - int(found[0])), role): name for name, role in bare.items()}
+
+
+def warm_start(model: nn.Module, start: Start, classes: list[str]) -> str:
+    """Copies every tensor that fits by role and shape, and says what was left. Class outputs follow their names."""
+    own, offered = model.state_dict(), _roles(start.weights)
+    outputs = {name for name, layer in model.named_modules() if isinstance(layer, ClassOutput)}
+    fitting = {}
+    for role, name in _roles(own).items():
+        if role not in offered:
+            continue
+        value = start.weights[offered[role]]
+        if name.rpartition('.')[0] not in outputs:
+            if value.shape == own[name].shape:
+                fitting[name] = value
+        elif value.shape == (len(start.classes), *own[name].shape[1:]) and set(classes) & set(start.classes):
+            rows = dict(zip(start.classes, value.float(), strict=True))
             fitting[name] = torch.stack(
-                [rows.get(label, row.cpu()) for label, row in zip(classes, own[name], strict=True)]
+                [rows.get(label, row) for label, row in zip(classes, own[name].cpu(), strict=True)]
             )
     share = sum(value.numel() for value in fitting.values()) / sum(value.numel() for value in own.values())
-    if share < 0.1:
+    if share < LEAST_SHARE:
         raise UserError(f'only {share:.0%} of the weights fit this network; start from a related one at the same scale')
     model.load_state_dict(fitting, strict=False)
-    left = list(dict.fromkeys('.'.join(name.split('.')[:3]) for name in own if name not in fitting))
-    return f'{share:.0%} of the weights loaded' + (f'; starting at random in {brief(left, 8)}' if left else '')
+    layers: dict[str, list[bool]] = {}
+    for name in own:
+        layers.setdefault('.'.join(name.replace('.layers.', '.').split('.')[:2]), []).append(name in fitting)
+    left = [layer + ' (in part)' * any(loaded) for layer, loaded in layers.items() if not all(loaded)]
+    return f'{share:.0%} of the weights loaded' + (f'; starting at random in {brief(left, 30)}' if left else '')

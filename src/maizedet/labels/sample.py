@@ -39,32 +39,31 @@ def write_sample(folder: Path, photos: int = DEFAULT_PHOTOS, seed: int = 0) -> N
 
 def render_rows(rng: np.random.Generator) -> tuple[np.ndarray, list[Shape]]:
     """Two rows of seedlings on soil with straw and weeds. The far row is smaller."""
-    pixels, shapes = _soil(rng), []
-    for _ in range(rng.integers(10, 25)):
-        straw = np.array([190, 170, 120]) * rng.uniform(0.7, 1.1)
-        _stroke(
-            pixels,
-            rng.uniform(0, (WIDTH, HEIGHT)),
-            rng.uniform(0, 2 * np.pi),
-            rng.uniform(15, 60),
-            rng.uniform(2, 5),
-            straw,
-        )
-    for _ in range(rng.integers(4, 12)):
-        centre, green = rng.uniform(0, (WIDTH, HEIGHT)), np.array([60, 120, 55]) * rng.uniform(0.8, 1.2)
-        for angle in rng.uniform(0, 2 * np.pi, 6):
-            _stroke(pixels, centre, angle, rng.uniform(6, 16), 3, green)
+    pixels, shapes = render_soil(rng), []
     for line, size in ((0.42, 0.8), (0.88, 1.1)):
         x, slope = rng.uniform(30, 100), rng.uniform(-0.06, 0.06)
         while x < WIDTH - 30:
             root = np.array([x, line * HEIGHT + slope * (x - WIDTH / 2) + rng.uniform(-12, 12)])
-            shapes.append(_plant(pixels, rng, root, size * rng.uniform(0.85, 1.15)))
+            shapes.append(draw_plant(pixels, rng, root, size * rng.uniform(0.85, 1.15)))
             x += size * rng.uniform(105, 150)
     light = cv2.resize(rng.uniform(0.75, 1.2, (3, 4)), (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)[..., None]
     return (pixels * light + rng.normal(0, 3, (HEIGHT, WIDTH, 1))).clip(0, 255).astype(np.uint8), shapes
 
 
-def _soil(rng: np.random.Generator) -> np.ndarray:
+def render_soil(rng: np.random.Generator) -> np.ndarray:
+    pixels = _bare_soil(rng)
+    for _ in range(rng.integers(10, 25)):
+        straw = np.array([190, 170, 120]) * rng.uniform(0.7, 1.1)
+        start, angle = rng.uniform(0, (WIDTH, HEIGHT)), rng.uniform(0, 2 * np.pi)
+        _stroke(pixels, start, angle, rng.uniform(15, 60), rng.uniform(2, 5), straw)
+    for _ in range(rng.integers(4, 12)):
+        centre, green = rng.uniform(0, (WIDTH, HEIGHT)), np.array([60, 120, 55]) * rng.uniform(0.8, 1.2)
+        for angle in rng.uniform(0, 2 * np.pi, 6):
+            _stroke(pixels, centre, angle, rng.uniform(6, 16), 3, green)
+    return pixels
+
+
+def _bare_soil(rng: np.random.Generator) -> np.ndarray:
     octaves = (
         cv2.resize(rng.normal(size=(HEIGHT // grain, WIDTH // grain)), (WIDTH, HEIGHT)) for grain in (64, 16, 4, 2)
     )
@@ -93,7 +92,7 @@ def _stroke(
     return spine[-1]
 
 
-def _plant(pixels: np.ndarray, rng: np.random.Generator, root: np.ndarray, size: float) -> Shape:
+def draw_plant(pixels: np.ndarray, rng: np.random.Generator, root: np.ndarray, size: float) -> Shape:
     """Draws a seedling, and returns the box round the pale sheath where it leaves the ground."""
     angle, length, width = -np.pi / 2 + rng.uniform(-0.45, 0.45), size * rng.uniform(44, 58), size * rng.uniform(16, 21)
     green = np.array([80, 150, 60]) * rng.uniform(0.8, 1.15)

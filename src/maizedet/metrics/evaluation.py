@@ -14,13 +14,15 @@ RECALLS = np.linspace(0, 1, 101)
 # Evenly spaced in logits, so that a briefly trained model with low scores gets a fitting threshold too.
 CANDIDATE_THRESHOLDS = (1 / (1 + np.exp(-np.linspace(-6.9, 4.6, 231)))).round(4)
 FALLBACK_THRESHOLD = 0.25
+ERRORS = {'angle_error': 'angle_errors', 'point_error': 'point_errors'}
 
 Figures = dict[str, float | None]
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """``overall`` is the mean over the classes that have objects. Figures run from 0 to 1; angles are in degrees.
+    """``overall`` is the mean over the classes that have objects. Figures run from 0 to 1; angles are in degrees,
+    and ground points' errors in pixels of the photo.
 
     ``confusion`` counts true classes by row and found ones by column, with the background last in both.
     """
@@ -93,10 +95,10 @@ def evaluate(
     matches: list[PhotoMatch], classes: list[str], oriented: bool, score_thr: float | None = None
 ) -> Evaluation:
     """Without ``score_thr``, takes the threshold with the best F1 on these very photos."""
-    keys = 'names', 'scores', 'hits', 'prob_hits', 'ignored', 'duplicates', 'angle_errors', 'truth_names'
+    keys = 'names', 'scores', 'hits', 'prob_hits', 'ignored', 'duplicates', 'truth_names'
     if not any(len(match.truth_names) for match in matches):
         raise UserError(f'there is nothing to score: the {len(matches)} photos have no labelled object')
-    columns = {key: np.concatenate([getattr(match, key) for match in matches]) for key in keys}
+    columns = {key: np.concatenate([getattr(match, key) for match in matches]) for key in (*keys, *ERRORS.values())}
     present = set(columns['truth_names'])
     classes = list(dict.fromkeys([*classes, *sorted(present | set(columns['names']))]))
     ranked = {name: _RankedClass(columns, name) for name in classes if name in present}
@@ -104,8 +106,8 @@ def evaluate(
 
     def at_threshold(rows: dict[str, np.ndarray]) -> Figures:
         passing = rows['scores'] >= score_thr
-        angle = {'angle_error': _mean(rows['angle_errors'][passing & rows['hits'][:, 0]])} if oriented else {}
-        return {**angle, 'duplicates': int(rows['duplicates'][passing].sum())}
+        errors = {name: _mean(rows[key][passing & rows['hits'][:, 0]]) for name, key in ERRORS.items() if oriented}
+        return {**errors, 'duplicates': int(rows['duplicates'][passing].sum())}
 
     averaged: dict[str, dict[str, float]] = {}
     precision_curves = {}

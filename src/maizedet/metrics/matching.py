@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from maizedet.core.boxes import angle_errors, envelopes, from_xyxy, polygon_areas, to_corners
+from maizedet.core.boxes import angle_errors, envelopes, from_xyxy, polygon_areas, stem_feet, to_corners
 from maizedet.core.iou import intersection_matrix, iou_matrix, prob_iou
 from maizedet.core.results import Result
 from maizedet.labels.dataset import Photo, boxes_of
@@ -26,6 +26,7 @@ class PhotoMatch:
     ignored: np.ndarray
     duplicates: np.ndarray
     angle_errors: np.ndarray
+    point_errors: np.ndarray
     truth_names: np.ndarray
     pairs: np.ndarray
 
@@ -68,15 +69,19 @@ def match_photo(result: Result, photo: Photo, oriented: bool) -> PhotoMatch:
         inside *= names[:, None] == np.array([shape.name for shape in crowds], object)
         ignored = inside.max(axis=1)[:, None] >= IOU_THRESHOLDS
 
-    prob_hits, errors = hits, np.full(len(names), np.nan)
+    prob_hits, (errors, gaps) = hits, np.full((2, len(names)), np.nan)
     if oriented:
         found, (rows, columns), similarity = result.boxes[order], np.nonzero(same_class), np.zeros(same_class.shape)
         similarity[rows, columns] = prob_iou(found[rows], truth[columns])
         prob_hits = greedy_match(similarity) >= 0
-        errors[hits[:, 0]] = angle_errors(found[hits[:, 0]], truth[matches[hits[:, 0], 0]])
+        right, wanted = found[hits[:, 0]], truth[matches[hits[:, 0], 0]]
+        errors[hits[:, 0]] = angle_errors(right, wanted)
+        gaps[hits[:, 0]] = np.hypot(*(stem_feet(right, True)[0] - stem_feet(wanted, True)[0]).T)
 
     duplicates = ~hits[:, 0] & (any_class * same_class >= IOU_THRESHOLDS[0]).any(axis=1)
     pairs = np.argwhere(any_class >= IOU_THRESHOLDS[0])
     is_hit = matches[pairs[:, 0], 0] == pairs[:, 1]
     pairs = pairs[np.lexsort((-any_class[pairs[:, 0], pairs[:, 1]], pairs[:, 0], ~is_hit))]
-    return PhotoMatch(names, result.scores[order], hits, prob_hits, ignored, duplicates, errors, truth_names, pairs)
+    return PhotoMatch(
+        names, result.scores[order], hits, prob_hits, ignored, duplicates, errors, gaps, truth_names, pairs
+    )

@@ -14,6 +14,7 @@ from maizedet.registry import MODELS
 
 from .heads import LevelOutput
 from .heads.base import Config
+from .teacher import Teacher
 
 
 @MODELS.register_module()
@@ -27,6 +28,7 @@ class YOLODetector(BaseModel):
         self.backbone = MODELS.build({'scale': scale, **backbone})
         self.neck = MODELS.build({'scale': scale, 'in_channels': self.backbone.out_channels, **neck})
         self.head = MODELS.build({'in_channels': self.neck.out_channels, 'strides': self.neck.strides, **head})
+        self.teacher: Teacher | None = None
 
     def init_weights(self) -> None:
         """Every layer starts as its constructor left it."""
@@ -42,13 +44,20 @@ class YOLODetector(BaseModel):
         return self.head(self.neck(self.backbone(inputs)))
 
     def loss(self, inputs: Tensor, data_samples: list[DetDataSample]) -> dict[str, Tensor]:
-        return self.head.loss_by_feat(self.levels(inputs), [sample.gt_instances for sample in data_samples])
+        features = self.backbone(inputs)
+        losses = self.head.loss_by_feat(self.head(self.neck(features)), [one.gt_instances for one in data_samples])
+        return {**losses, 'loss_teacher': self.teacher(inputs, features)} if self.teacher else losses
 
     def dense(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Every cell's box and scores, before any threshold or NMS."""
         levels = self.levels(inputs)
         with torch.autocast(inputs.device.type, enabled=False):
             return self.head.gather(levels).dense()
+
+    def candidates(self, pixels: Tensor, score_thr: Tensor | float) -> tuple[Tensor, Tensor]:
+        """The same for only the cells that pass, from (H, W, 3) RGB bytes. This is what an export holds."""
+        images = pixels[None].permute(0, 3, 1, 2).float() * (1 / 255)
+        return self.head.candidates(self.neck(self.backbone(images)), score_thr)
 
     @torch.no_grad()
     def predict(self, inputs: Tensor, data_samples: list[DetDataSample]) -> list[DetDataSample]:

@@ -9,8 +9,13 @@ import numpy as np
 from maizedet.core.results import Result
 
 COLUMNS = 'image,class,score,cx,cy,long_side,short_side,degrees_clockwise,x1,y1,x2,y2,x3,y3,x4,y4'
+GROUND_COLUMNS = ',ground_x,ground_y,lean_deg'
 # Excel takes a file without this mark to be in the system's own encoding.
-HEADER = codecs.BOM_UTF8 + COLUMNS.encode() + b'\r\n'
+SIGNATURE = codecs.BOM_UTF8 + COLUMNS.encode()
+
+
+def csv_header(ground_points: bool) -> bytes:
+    return SIGNATURE + GROUND_COLUMNS.encode() * ground_points + b'\r\n'
 
 
 def as_text(cell: str) -> str:
@@ -18,15 +23,15 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.startswith(('\t', '\r')) or cell.lstrip().startswith(('=', '+', '-', '@')) else cell
 
 
-def csv_rows(result: Result) -> bytes:
+def csv_rows(result: Result, ground_points: bool) -> bytes:
     """One row for each detection, or one with the image's name alone where nothing was found."""
     text = io.StringIO()
     writer, image = csv.writer(text), as_text(result.image)
-    numbers = np.column_stack(
-        (result.boxes[:, :4], np.degrees(result.boxes[:, 4]), result.corners.reshape(-1, 8))
-    ).round(2)
+    feet = (result.ground_points, result.leans) if ground_points else ()
+    columns = result.boxes[:, :4], np.degrees(result.boxes[:, 4]), result.corners.reshape(-1, 8), *feet
+    numbers = np.column_stack(columns).round(2)
     for name, score, row in zip(result.names, result.scores.round(4).tolist(), numbers.tolist(), strict=True):
         writer.writerow([image, as_text(name), score, *row])
     if not len(result):
-        writer.writerow([image, *[''] * COLUMNS.count(',')])
+        writer.writerow([image, *[''] * csv_header(ground_points).count(b',')])
     return text.getvalue().encode('utf-8', 'backslashreplace')

@@ -7,8 +7,9 @@ from rich.cells import cell_len
 from maizedet.labels import LabelledSet
 from maizedet.labels.dataset import SPLITS
 from maizedet.metrics import Evaluation
+from maizedet.runtime.zoo import Entry
 
-HEADINGS = {'ProbIoU_mAP50': 'ProbIoU mAP50', 'ProbIoU_mAP50-95': 'ProbIoU mAP50-95', 'angle_error': 'angle error'}
+UNITS = {'objects': '{}', 'duplicates': '{}', 'angle_error': '{:.1f} deg', 'point_error': '{:.1f} px'}
 
 
 def table(rows: list[list[str]]) -> str:
@@ -24,13 +25,7 @@ def table(rows: list[list[str]]) -> str:
 def _cell(key: str, value: float | None) -> str:
     if value is None:
         return '-'
-    return (
-        str(value)
-        if key in ('objects', 'duplicates')
-        else f'{value:.1f} deg'
-        if key == 'angle_error'
-        else f'{100 * value:.1f}'
-    )
+    return UNITS[key].format(value) if key in UNITS else f'{100 * value:.1f}'
 
 
 def evaluation_table(evaluation: Evaluation) -> str:
@@ -38,7 +33,7 @@ def evaluation_table(evaluation: Evaluation) -> str:
     rows = [('all', evaluation.overall), *evaluation.by_class.items()]
     return table(
         [
-            ['class', *(HEADINGS.get(key, key) for key in keys)],
+            ['class', *(key.replace('_', ' ') for key in keys)],
             *([name, *(_cell(key, row[key]) for key in keys)] for name, row in rows),
         ]
     )
@@ -52,3 +47,12 @@ def counts_table(dataset: LabelledSet) -> str:
     rows += [['(background photos)', *(sum(not photo.shapes for photo in photos) for photos in splits.values())]]
     rows += [[name, *(counts[name] for counts in objects)] for name in dataset.classes]
     return table([['', *splits], *([str(cell) for cell in row] for row in rows)])
+
+
+def zoo_table(entries: list[Entry]) -> str:
+    keys = 'mAP50', 'mAP50-95'
+    rows = [
+        [entry.name, entry.dataset, *(f'{entry.metrics[key]:.1f}' if key in entry.metrics else '-' for key in keys)]
+        for entry in entries
+    ]
+    return table([['name', 'scored on', *keys], *rows])

@@ -1,14 +1,20 @@
 """What a stored model says about itself."""
 
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
-from maizedet.core.letterbox import MAX_IMG_SIZE, MAX_MARGIN, SIZE_MULTIPLE
+from maizedet.core.errors import UserError
+from maizedet.core.letterbox import MAX_IMG_SIZE, MAX_MARGIN, SIZE_MULTIPLE, Letterbox
 
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """``score_thr`` had the best F1 on the validation photos. Photos are known by a hash of their content."""
+    """``score_thr`` had the best F1 on the validation photos. Photos are known by a hash of their content.
+
+    ``start`` and ``epochs`` say how it was trained. An export records ``parameters`` and ``gflops``, which its graph
+    does not show.
+    """
 
     classes: list[str]
     oriented: bool
@@ -19,6 +25,11 @@ class ModelInfo:
     trained_on: list[str] = field(default_factory=list)
     validated_on: list[str] = field(default_factory=list)
     margin: int = 0
+    square: bool = False
+    start: str = 'not recorded'
+    epochs: int = 0
+    parameters: int = 0
+    gflops: float = 0.0
 
     def __post_init__(self) -> None:
         lists = self.classes, self.trained_on, self.validated_on
@@ -34,6 +45,16 @@ class ModelInfo:
             raise ValueError(f'the margin must be from 0 to {MAX_MARGIN}')
         if not (0 <= self.score_thr <= 1 and 0 < self.nms_iou <= 1):
             raise ValueError('thresholds must be from 0 to 1')
+        if not (type(self.start) is str and min(self.epochs, self.parameters, self.gflops) >= 0):
+            raise ValueError('the start must be text, and the counts must not be negative')
+
+    def letterbox(self, size: tuple[int, int]) -> Letterbox:
+        return Letterbox(*size, self.img_size, self.margin, self.square)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+
+def check_format_version(path: Path, version: Any, newest: int) -> None:
+    if type(version) is not int or not 1 <= version <= newest:
+        raise UserError(f'{path} has format version {version}, and this release reads up to {newest}; upgrade maizedet')

@@ -1,24 +1,35 @@
 """From a photo to its result."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
 from maizedet.core.boxes import to_corners
+from maizedet.core.errors import UserError, listing
 from maizedet.core.letterbox import Letterbox
 from maizedet.core.postprocess import check_threshold, select_boxes
 from maizedet.core.results import Result
 
 from .model_info import ModelInfo
-from .sources import Source, frames
+from .sources import Frame, Source, frames
+
+Loaded = tuple[np.ndarray, tuple[int, int]]
 
 
 class Network(Protocol):
     info: ModelInfo
 
-    def __call__(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Every cell's box and class scores for one letterboxed RGB image."""
+    def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, np.ndarray]:
+        """Boxes and class scores for one letterboxed RGB image, of at least the cells that reach ``score_thr``."""
+
+
+class UnreadablePhotos(UserError):
+    """Raised once all other photos are done. ``Predictor.__call__`` leaves what it found in ``results``."""
+
+    results: list[Result]
 
 
 class Predictor:
@@ -28,18 +39,56 @@ class Predictor:
         check_threshold(self.score_thr)
 
     def __call__(self, source: Source) -> list[Result]:
-        """One result for each image of a photo, folder, BGR array, Pillow image, or series of those."""
-        return list(self.stream(source))
+        """One result for each image of a photo, folder, video, BGR array, Pillow image, or series of those."""
+        results: list[Result] = []
+        try:
+            results.extend(self.stream(source))
+        except UnreadablePhotos as error:
+            error.results = results
+            raise
+        return results
 
     def stream(self, source: Source) -> Iterator[Result]:
-        """The same results one at a time, in constant memory."""
-        for frame in frames(source):
-            yield self.detect(frame.name, *frame.load(self.info.img_size))
+        """The same results one at a time, in constant memory. The source may also be a camera."""
+        return (result for result, _, _ in self.run(frames(source)))
+
+    def run(self, series: Iterator[Frame] | list[Frame]) -> Iterator[tuple[Result, Frame, np.ndarray]]:
+        """Each readable frame's result, with the frame and the pixels that were decoded for it."""
+        failures, total = [], 0
+        for frame, loaded in self._loaded(series):
+            total += 1
+            if isinstance(loaded, UserError):
+                failures.append(str(loaded))
+            else:
+                yield replace(self.detect(frame.name, *loaded), time=frame.time), frame, loaded[0]
+        if failures:
+            raise UnreadablePhotos(f'{len(failures)} of {total} photos could not be read:\n{listing(failures, 100)}')
+
+    def _loaded(self, series: Iterator[Frame] | list[Frame]) -> Iterator[tuple[Frame, Loaded | UserError]]:
+        """In a list of files, the next is decoded while this one is in the network. A live frame must not wait so."""
+
+        def load(frame: Frame) -> tuple[Frame, Loaded | UserError]:
+            try:
+                return frame, frame.load(self.info.img_size)
+            except UserError as error:
+                return frame, error
+
+        if not isinstance(series, list) or len(series) < 2:
+            yield from map(load, series)
+            return
+        with ThreadPoolExecutor(1) as pool:
+            pending = pool.submit(load, series[0])
+            for frame in series[1:]:
+                ready, pending = pending.result(), pool.submit(load, frame)
+                yield ready
+            yield pending.result()
 
     def detect(self, name: str, pixels: np.ndarray, size: tuple[int, int]) -> Result:
         """``pixels`` are RGB, and may be a reduced copy of a photo whose width and height are ``size``."""
-        letterbox = Letterbox(*size, self.info.img_size, self.info.margin)
-        dense = self.network(letterbox.apply(pixels))
-        boxes, scores, labels = select_boxes(*dense, letterbox, self.score_thr, self.info.nms_iou)
+        letterbox = self.info.letterbox(size)
+        return self.finish(name, self.network(letterbox.apply(pixels), self.score_thr), letterbox)
+
+    def finish(self, name: str, candidates: tuple[np.ndarray, np.ndarray], letterbox: Letterbox) -> Result:
+        boxes, scores, labels = select_boxes(*candidates, letterbox, self.score_thr, self.info.nms_iou)
         names = [self.info.classes[label] for label in labels]
-        return Result(name, *size, names, scores, to_corners(boxes), self.info.oriented)
+        return Result(name, letterbox.width, letterbox.height, names, scores, to_corners(boxes), self.info.oriented)

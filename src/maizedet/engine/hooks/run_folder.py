@@ -48,7 +48,6 @@ class RunFolderHook(Hook):
                 state['steps'],
                 state['history'],
             )
-            self.info = self.resumed.info
             runner.train_loop._epoch = self.resumed.epoch
             runner.train_loop._iter = self.resumed.epoch * len(runner.train_dataloader)
         self.resumed = None

@@ -34,7 +34,8 @@ class ScheduleHook(Hook):
 
         rate, is_sgd = recipe.lr * recipe.rate_factor(runner.epoch, runner.max_epochs), recipe.optimizer == 'SGD'
         for group in wrapper.optimizer.param_groups:
-            group['lr'] = warmed(SGD_START['bias_lr'] if is_sgd and group['kind'] == 'biases' else 0.0, rate)
+            first_rate = SGD_START['bias_lr'] if is_sgd and group['kind'] == 'biases' else 0.0
+            group['lr'] = warmed(first_rate, rate) * group.get('share', 1.0)
             if is_sgd:
                 group['momentum'] = warmed(SGD_START['momentum'], recipe.momentum)
         # Until BatchNorm has seen enough batches, it takes their plain mean. Its starting variance of 1 is so far off

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from maizedet.registry import MODELS
 
-from .conv import ConvBlock
+from .conv import ConvBlock, HalvedConvBlock
 
 KEY_WIDTH, VALUE_WIDTH = 32, 64
 
@@ -28,12 +28,14 @@ def join_heads(x: Tensor, like: Tensor) -> Tensor:
 class Attention(nn.Module):
     """Residual self-attention over all positions, with a depthwise convolution as its sense of place."""
 
+    keep_float = True
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.heads = channels // VALUE_WIDTH
-        self.qkv = ConvBlock(channels, 2 * channels, activate=False)
-        self.position = ConvBlock(channels, channels, 3, groups=channels, activate=False)
-        self.project = ConvBlock(channels, channels, activate=False)
+        self.qkv = ConvBlock(channels, 2 * channels, activation=None)
+        self.position = ConvBlock(channels, channels, 3, groups=channels, activation=None)
+        self.project = ConvBlock(channels, channels, activation=None)
 
     def forward(self, x: Tensor) -> Tensor:
         query, key, value = split_heads(self.qkv(x), self.heads).split([KEY_WIDTH, KEY_WIDTH, VALUE_WIDTH], dim=-1)
@@ -50,14 +52,14 @@ class C2PSA(nn.Module):
     def __init__(self, channels: int, attention: nn.Module | None = None, finish: nn.Module | None = None) -> None:
         super().__init__()
         half = channels // 2
-        self.enter = ConvBlock(channels, channels)
+        self.enter = HalvedConvBlock(channels, channels)
         self.attention = attention or Attention(half)
-        self.feed_forward = nn.Sequential(ConvBlock(half, channels), ConvBlock(channels, half, activate=False))
+        self.feed_forward = nn.Sequential(ConvBlock(half, channels), ConvBlock(channels, half, activation=None))
         self.finish = finish or nn.Identity()
         self.merge = ConvBlock(channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        kept, refined = self.enter(x).chunk(2, dim=1)
+        kept, refined = self.enter(x)
         refined = self.attention(refined)
         refined = self.finish(refined + self.feed_forward(refined))
         return self.merge(torch.cat((kept, refined), dim=1))

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from maizedet.registry import MODELS
 
-from .conv import ConvBlock
+from .conv import ConvBlock, HalvedConvBlock
 
 ConvFactory = Callable[[int, int, int], nn.Module]
 
@@ -44,10 +44,10 @@ class C3k2(nn.Module):
     def __init__(self, in_channels: int, out_channels: int, deep: bool = False, expansion: float = 0.5) -> None:
         super().__init__()
         hidden = int(out_channels * expansion)
-        self.enter = ConvBlock(in_channels, 2 * hidden)
+        self.enter = HalvedConvBlock(in_channels, 2 * hidden)
         self.refine = C3k(hidden, self.second_conv) if deep else Bottleneck(hidden, hidden // 2, self.second_conv)
         self.merge = ConvBlock(3 * hidden, out_channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        first, second = self.enter(x).chunk(2, dim=1)
+        first, second = self.enter(x)
         return self.merge(torch.cat((first, second, self.refine(second)), dim=1))

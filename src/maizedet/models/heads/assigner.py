@@ -48,7 +48,7 @@ class TaskAlignedAssigner:
 
     @torch.no_grad()
     def __call__(self, predictions: Predictions, targets: Targets) -> Assignment:
-        owners, pair_places = self._candidates(predictions, targets)
+        owners, pair_places = self.candidates(predictions, targets)
         places, slots = pair_places.unique(return_inverse=True)
         overlaps = predictions.coder.overlap(predictions.at(places)[0][slots], targets.boxes[owners]).clamp(min=0).abs()
         scores = predictions.class_logits.flatten(0, 1)[pair_places, targets.labels[owners]].float().sigmoid()
@@ -64,7 +64,8 @@ class TaskAlignedAssigner:
         best_alignment = nothing.scatter_reduce(0, owners, alignment, 'amax')[owners]
         return Assignment(pair_places[taken], owners, alignment * best_overlap / (best_alignment + 1e-9))
 
-    def _candidates(self, predictions: Predictions, targets: Targets) -> tuple[Tensor, Tensor]:
+    def candidates(self, predictions: Predictions, targets: Targets) -> tuple[Tensor, Tensor]:
+        """Each pair of a target and a place inside it."""
         grid, coder, regions = predictions.grid, predictions.coder, targets.boxes.clone()
         if self.grow_small_targets:
             regions[:, 2:4].clamp_(min=grid.level_strides[1])

@@ -36,7 +36,7 @@ class UprightCoder:
         return bbox_cxcywh_to_xyxy(boxes[:, :4])
 
     def decode(self, points: Tensor, distances: Tensor, angle_logits: Tensor) -> Tensor:
-        near, far = distances.chunk(2, dim=-1)
+        near, far = distances[..., :2], distances[..., 2:]
         return torch.cat((points + (far - near) / 2, near + far), dim=-1)
 
     def offsets(self, points: Tensor, boxes: Tensor) -> Tensor:
@@ -79,7 +79,7 @@ class OrientedCoder(UprightCoder):
         return RotatedBoxes(boxes)
 
     def decode(self, points: Tensor, distances: Tensor, angle_logits: Tensor) -> Tensor:
-        near, far = distances.chunk(2, dim=-1)
+        near, far = distances[..., :2], distances[..., 2:]
         angles = (angle_logits.sigmoid() - 0.25) * pi
         return torch.cat((points + _turn((far - near) / 2, angles[..., 0]), near + far, angles), dim=-1)
 

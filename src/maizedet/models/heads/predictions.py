@@ -26,16 +26,19 @@ class Predictions:
         cells = places % len(self.grid.points)
         sides = self.side_logits.flatten(0, 1).index_select(0, places).float()
         angles = self.angle_logits.flatten(0, 1).index_select(0, places).float()
-        return self._decode(sides, angles, self.grid.points[cells], self.grid.strides[cells]), sides.unflatten(
-            1, (4, BINS)
-        )
+        boxes = decode(self.coder, sides, angles, self.grid.points[cells], self.grid.strides[cells])
+        return boxes, sides.unflatten(1, (4, BINS))
 
     def dense(self) -> tuple[Tensor, Tensor]:
         """Boxes in pixels and class scores, for every cell."""
-        boxes = self._decode(self.side_logits.float(), self.angle_logits.float(), self.grid.points, self.grid.strides)
-        return boxes, self.class_logits.float().sigmoid()
+        sides, angles = self.side_logits.float(), self.angle_logits.float()
+        return decode(
+            self.coder, sides, angles, self.grid.points, self.grid.strides
+        ), self.class_logits.float().sigmoid()
 
-    def _decode(self, sides: Tensor, angles: Tensor, points: Tensor, strides: Tensor) -> Tensor:
-        bins = torch.arange(BINS, dtype=sides.dtype, device=sides.device)
-        distances = sides.unflatten(-1, (4, BINS)).softmax(dim=-1) @ bins
-        return self.coder.decode(points, distances * strides, angles)
+
+def decode(coder: UprightCoder, sides: Tensor, angles: Tensor, points: Tensor, strides: Tensor | int) -> Tensor:
+    """Boxes in pixels from cells' side and angle logits."""
+    bins = torch.arange(BINS, dtype=sides.dtype, device=sides.device)
+    distances = (sides.reshape(-1, BINS).softmax(dim=1) * bins).sum(dim=1).reshape(*sides.shape[:-1], 4)
+    return coder.decode(points, distances * strides, angles)

@@ -1,6 +1,7 @@
 """YOLO11's head, upright or oriented as its coder says."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import log
 from typing import Any
 
@@ -11,10 +12,13 @@ from maizedet.registry import MODELS
 from ..blocks import ConvBlock
 from .base import DenseHead, LevelOutput
 from .predictions import BINS
+from .sparse import sparse_towers
 
 
 class ClassOutput(nn.Conv2d):
     """One logit for each class. A level with this stride starts out expecting five objects in a 640-pixel image."""
+
+    keep_float = True  # 256 levels would tie the scores
 
     def __init__(self, in_channels: int, num_classes: int, stride: int) -> None:
         super().__init__(in_channels, num_classes, 1)
@@ -29,18 +33,21 @@ class SideOutput(nn.Conv2d):
         nn.init.ones_(self.get_parameter('bias'))
 
 
-def _dense_tower(in_channels: int, output: nn.Conv2d) -> nn.Sequential:
-    hidden = output.in_channels
-    return nn.Sequential(ConvBlock(in_channels, hidden, 3), ConvBlock(hidden, hidden, 3), output)
+class BoxTower(nn.Sequential):
+    """Two 3 x 3 convolutions and an output, so a cell's result depends on its 5 x 5 neighbourhood alone."""
+
+    def __init__(self, in_channels: int, output: nn.Conv2d, activation: str) -> None:
+        hidden, block = output.in_channels, partial(ConvBlock, kernel_size=3, activation=activation)
+        super().__init__(block(in_channels, hidden), block(hidden, hidden), output)
 
 
-def _separable_tower(in_channels: int, output: nn.Conv2d) -> nn.Sequential:
-    hidden = output.in_channels
+def _separable_tower(in_channels: int, output: nn.Conv2d, activation: str) -> nn.Sequential:
+    hidden, block = output.in_channels, partial(ConvBlock, activation=activation)
     return nn.Sequential(
-        ConvBlock(in_channels, in_channels, 3, groups=in_channels),
-        ConvBlock(in_channels, hidden),
-        ConvBlock(hidden, hidden, 3, groups=hidden),
-        ConvBlock(hidden, hidden),
+        block(in_channels, in_channels, 3, groups=in_channels),
+        block(in_channels, hidden),
+        block(hidden, hidden, 3, groups=hidden),
+        block(hidden, hidden),
         output,
     )
 
@@ -49,16 +56,18 @@ def _separable_tower(in_channels: int, output: nn.Conv2d) -> nn.Sequential:
 class YOLO11Head(DenseHead):
     """Separate towers for classes, sides and angle on every level. The finest level's width sets theirs."""
 
-    def __init__(self, in_channels: Sequence[int], **shared: Any) -> None:
+    def __init__(self, in_channels: Sequence[int], activation: str = 'SiLU', **shared: Any) -> None:
         super().__init__(**shared)
         finest, classes = in_channels[0], self.num_classes
         self.class_towers = nn.ModuleList(
-            _separable_tower(width, ClassOutput(max(finest, min(classes, 100)), classes, stride))
+            _separable_tower(width, ClassOutput(max(finest, min(classes, 100)), classes, stride), activation)
             for width, stride in zip(in_channels, self.strides, strict=True)
         )
-        self.side_towers = nn.ModuleList(_dense_tower(width, SideOutput(max(64, finest // 4))) for width in in_channels)
+        self.side_towers = nn.ModuleList(
+            BoxTower(width, SideOutput(max(64, finest // 4)), activation) for width in in_channels
+        )
         self.angle_towers = nn.ModuleList(
-            _dense_tower(width, nn.Conv2d(finest // 4, 1, 1)) for width in in_channels if self.coder.oriented
+            BoxTower(width, nn.Conv2d(finest // 4, 1, 1), activation) for width in in_channels if self.coder.oriented
         )
 
     def forward(self, features: Sequence[Tensor]) -> list[LevelOutput]:
@@ -68,3 +77,11 @@ class YOLO11Head(DenseHead):
             angles = self.angle_towers[level](feature) if self.coder.oriented else classes[:, :0]
             outputs.append(LevelOutput(classes, self.side_towers[level](feature), angles))
         return outputs
+
+    def classify(self, level: int, feature: Tensor) -> tuple[Tensor, Tensor]:
+        return self.class_towers[level](feature), feature
+
+    def locate(self, level: int, feature: Tensor, passing: Tensor) -> tuple[Tensor, Tensor]:
+        towers = [kind[level] for kind in (self.side_towers, self.angle_towers) if kind]
+        sides, *angles = sparse_towers(towers, feature, passing)
+        return sides, angles[0] if angles else sides[:, :0]

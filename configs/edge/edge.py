@@ -1,0 +1,9 @@
+# What we recommend for upright boxes on a Raspberry Pi: an ImageNet backbone, a slim neck and YOLO11's head, all with
+# ReLU so that it quantises well.
+_base_ = ['../baselines/yolo11.py']
+
+model = dict(
+    backbone=dict(_delete_=True, type='TimmBackbone', name='mobilenetv4_conv_small.e2400_r224_in1k'),
+    neck=dict(_delete_=True, type='EdgeNeck', widths=[64, 96, 128]),
+    head=dict(activation='ReLU'),
+)

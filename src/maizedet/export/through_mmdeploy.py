@@ -1,0 +1,68 @@
+"""Exporting with mmdeploy 1.3.1."""
+
+from contextlib import redirect_stdout
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+import onnx
+import torch
+from mmengine.config import Config
+from mmengine.registry import DefaultScope
+
+from maizedet.core.errors import UserError
+from maizedet.core.shipped import shipped_folder
+from maizedet.runtime import ModelInfo
+
+from .graph import quiet_tracing
+
+
+def trace_with_mmdeploy(model: Any, info: ModelInfo, config: Config) -> tuple[onnx.ModelProto, ModelInfo]:
+    """The graph, and the description that fits it: a static graph takes one square shape."""
+    if not find_spec('mmdeploy'):
+        raise UserError(
+            'a deploy config needs mmdeploy, without the upstream mmengine that it asks for. Run:\n'
+            f'  pip install --no-deps -r {shipped_folder() / "requirements" / "mmdeploy.txt"}'
+        )
+    from mmdeploy.apis.core.pipeline_manager import no_mp
+    from mmdeploy.apis.onnx import export
+    from mmdeploy.codebase import import_codebase
+    from mmdeploy.utils import get_codebase, get_dynamic_axes, get_ir_config, get_root_logger
+
+    wanted = 'mmrotate' if info.oriented else 'mmdet'
+    if get_codebase(config).value != wanted:
+        kind, example = ('oriented', 'pgi_yolo') if info.oriented else ('upright', 'mpd')
+        raise UserError(
+            f'this model has {kind} boxes; use a deploy config for {wanted}, such as {example}_onnxruntime_static'
+        )
+    settings = get_ir_config(config)
+    if settings.get('input_shape'):
+        raise UserError(f'{config.filename}: input_shape follows the model; leave it None, and use --img-size')
+    axes = get_dynamic_axes(config, [*settings.input_names, *settings.output_names])
+    info = replace(info, square=not axes)
+    side = info.letterbox((1, 1)).input_size[0]
+
+    get_root_logger().setLevel('ERROR')
+    # mmdeploy predates dynamo as PyTorch's default exporter, and makes its codebase the process's default scope.
+    # Importing that codebase prints of datasets that we do not use.
+    older_exporter = patch('torch.onnx.export', partial(torch.onnx.export, dynamo=False))
+    own_scope = DefaultScope.overwrite_default_scope('maizedet')
+    with TemporaryDirectory() as scratch, quiet_tracing(), older_exporter, own_scope, no_mp(), redirect_stdout(None):
+        import_codebase(get_codebase(config), config.codebase_config.module)
+        export(
+            model,
+            torch.zeros(1, 3, side, side),
+            str(Path(scratch, 'end2end')),
+            backend=config.backend_config.type,
+            context_info={'deploy_cfg': config},
+            input_names=settings.input_names,
+            output_names=settings.output_names,
+            opset_version=settings.opset_version,
+            dynamic_axes=axes,
+            keep_initializers_as_inputs=False,
+        )
+        return onnx.load(Path(scratch, 'end2end.onnx')), info

@@ -1,0 +1,159 @@
+"""A camera above level ground.
+
+Ground points are ``(along, across)`` in metres from the point under the camera: along the travel, and to its right.
+"""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from math import cos, radians, sin
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from maizedet.core.errors import UserError
+from maizedet.labels.parsing import LabelError, number, read_yaml
+
+# Each single number's least and greatest value, and its unit.
+LIMITS = {
+    'height_m': (0.05, 10, 'metres'),
+    'tilt_deg': (0, 90, 'degrees down from level'),
+    'focal_px': (50, 50_000, 'pixels, not millimetres'),
+    'yaw_deg': (-180, 180, 'degrees to the right of the travel'),
+}
+LENGTHS = {'principal_point': (2,), 'image_size': (2,), 'distortion': (4, 5, 8)}
+# A ray must point at least this far below the horizon. Nearer to it, a pixel spans metres.
+LEAST_DIP = sin(radians(1))
+UNDISTORTING = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-4)
+
+
+@dataclass(frozen=True)
+class Camera:
+    """``focal_px`` and ``principal_point`` are in pixels of a frame of ``image_size``, where that is given."""
+
+    height_m: float
+    tilt_deg: float
+    focal_px: float
+    yaw_deg: float = 0.0
+    principal_point: tuple[float, ...] | None = None
+    distortion: tuple[float, ...] | None = None
+    image_size: tuple[float, ...] | None = None
+
+    def __post_init__(self) -> None:
+        for name, (low, high, unit) in LIMITS.items():
+            if not low <= getattr(self, name) <= high:
+                raise UserError(f'{name} is {getattr(self, name):g}; it must be from {low} to {high}, in {unit}')
+        for name, lengths in LENGTHS.items():
+            if (values := getattr(self, name)) is not None and len(values) not in lengths:
+                raise UserError(f'{name} has {len(values)} numbers; it needs {" or ".join(map(str, lengths))}')
+        if min(self.image_size or [1]) < 1:
+            raise UserError('image_size must be a width and a height in pixels')
+
+    @classmethod
+    def load(cls, path: Path) -> 'Camera':
+        try:
+            settings, known = read_yaml(path), [field.name for field in fields(cls)]
+            if not isinstance(settings, dict):
+                raise UserError('a camera file has lines such as "height_m: 0.3"')
+            if unknown := [key for key in settings if key not in known]:
+                raise UserError(f'there is no setting {", ".join(unknown)}; there are {", ".join(known)}')
+            if missing := [key for key in known[:3] if key not in settings]:
+                raise UserError(f'{" and ".join(missing)} must be given')
+            return cls(**{key: _numbers(key, value) for key, value in settings.items()})
+        except UserError as error:
+            place = f', {error.place}' if isinstance(error, LabelError) and error.place else ''
+            raise UserError(f'{path}{place}: {error}') from None
+
+    def view(self, width: int, height: int) -> 'View':
+        """The camera as it sees frames of this size."""
+        across, down = np.divide((width, height), self.image_size or (width, height))
+        if abs(across / down - 1) > 0.01:
+            raise UserError(f"frames of {width} x {height} are not the shape of the camera file's image_size")
+        centre = np.multiply(self.principal_point, across) if self.principal_point else np.array([width, height]) / 2
+        if not (0 < centre[0] < width and 0 < centre[1] < height):
+            raise UserError(f"the camera file's principal_point lies outside frames of {width} x {height}")
+        view = View(self, width, height, self.focal_px * across, centre)
+        if np.isnan(view.to_ground(np.array([[width / 2, height * 0.9]]))).any():
+            raise UserError('this camera sees no ground; check its tilt_deg, focal_px and distortion')
+        return view
+
+
+def _numbers(key: str, value: Any) -> Any:
+    if key not in LENGTHS:
+        return number(value, key)
+    if not isinstance(value, list):
+        raise UserError(f'{key} must be a list in square brackets')
+    return tuple(number(item, key) for item in value)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    camera: Camera
+    width: int
+    height: int
+    focal: float
+    centre: np.ndarray
+
+    @cached_property
+    def axes(self) -> np.ndarray:
+        """The image's right, its down and the line of sight, each as (along, across, down)."""
+        tilt, yaw = radians(self.camera.tilt_deg), radians(self.camera.yaw_deg)
+        ahead, right, down = np.array([[cos(yaw), sin(yaw), 0], [-sin(yaw), cos(yaw), 0], [0, 0, 1]])
+        return np.array([right, down * cos(tilt) - ahead * sin(tilt), ahead * cos(tilt) + down * sin(tilt)])
+
+    @cached_property
+    def _lens(self) -> tuple[np.ndarray, np.ndarray]:
+        matrix = np.array([[self.focal, 0, self.centre[0]], [0, self.focal, self.centre[1]], [0, 0, 1]])
+        return matrix, np.array(self.camera.distortion, float)
+
+    def _straightened(self, pixels: np.ndarray) -> np.ndarray:
+        """Where a perfect lens of focal length 1 would show them."""
+        if not (self.camera.distortion and len(pixels)):
+            return (pixels - self.centre) / self.focal
+        return cv2.undistortPointsIter(pixels[:, None].astype(float), *self._lens, np.eye(3), np.eye(3), UNDISTORTING)[
+            :, 0
+        ]
+
+    def to_ground(self, pixels: np.ndarray) -> np.ndarray:
+        """(N, 2) pixels as ground points. One at or above the horizon becomes NaN."""
+        rays = self._straightened(pixels) @ self.axes[:2] + self.axes[2]
+        below = rays[:, 2:] > LEAST_DIP * np.linalg.norm(rays, axis=1, keepdims=True)
+        return rays[:, :2] * (self.camera.height_m / np.where(below, rays[:, 2:], np.nan))
+
+    def in_camera(self, ground: np.ndarray) -> np.ndarray:
+        """(N, 2) ground points along the camera's own axes; the last is their depth."""
+        return ground @ self.axes[:, :2].T + self.camera.height_m * self.axes[:, 2]
+
+    def to_pixels(self, ground: np.ndarray) -> np.ndarray:
+        """(N, 2) ground points as pixels. One behind the camera becomes NaN."""
+        points = self.in_camera(ground)
+        flat = points[:, :2] / np.where(points[:, 2:] > 1e-6, points[:, 2:], np.nan)
+        if not (self.camera.distortion and len(ground)):
+            return flat * self.focal + self.centre
+        flat[np.hypot(*flat.T) > self._widest] = np.nan  # far outside, the lens's polynomial folds back into the frame
+        return cv2.projectPoints(np.column_stack((flat, np.ones(len(flat)))), np.zeros(3), np.zeros(3), *self._lens)[0][
+            :, 0
+        ]
+
+    @cached_property
+    def _widest(self) -> float:
+        corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * (self.width, self.height)
+        return 1.05 * np.hypot(*self._straightened(corners).T).max()
+
+    def sees(self, ground: np.ndarray) -> np.ndarray:
+        pixels = self.to_pixels(ground)
+        return np.logical_and.reduce((pixels >= 0) & (pixels <= (self.width, self.height)), axis=1)
+
+    def near_ground(self, reach: float) -> np.ndarray:
+        """Ground points all over the view, up to ``reach`` times as far from the lens as the nearest."""
+        pixels = np.stack(np.meshgrid(*(np.linspace(0, side, 24) for side in (self.width, self.height))), axis=2)
+        ground = self.to_ground(pixels.reshape(-1, 2))
+        ranges = np.hypot(np.hypot(*ground.T), self.camera.height_m)
+        return ground[ranges < reach * np.nanmin(ranges)]
+
+    def metres_per_pixel(self, ground: np.ndarray) -> np.ndarray:
+        """(N, 2, 2): how each ground point moves for a pixel to the right and one down, leaving the lens aside."""
+        depth = self.in_camera(ground)[:, 2, None, None]
+        slide = self.axes[:2, :2].T - ground[:, :, None] * self.axes[:2, 2] / self.camera.height_m
+        return slide * depth / self.focal

@@ -1,0 +1,70 @@
+"""Any of timm's networks as a backbone."""
+
+import logging
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from maizedet.core.errors import UserError
+from maizedet.registry import MODELS
+
+STRIDES = (4, 8, 16, 32)
+
+
+def timm_network(name: str, **options: Any) -> Any:
+    """Only a plain name is passed on: timm would take one such as ``hf-hub:...`` as a place to load from."""
+    import timm  # takes a second, and the papers' networks do without it
+
+    if not (isinstance(name, str) and timm.is_model(name)):
+        raise UserError(f'timm has no network called {name}')
+    return timm.create_model(name, **options)
+
+
+def _check_loaded(network: nn.Module, file: str) -> None:
+    """timm loads some feature extractors leniently, so another network's file would leave a random start."""
+    stored = {float(value.float().abs().max()) for value in load_file(file).values()}
+    if not all(float(value.abs().max()) in stored for value in network.state_dict().values() if value.ndim == 4):
+        raise ValueError(f'{file} holds another network')
+
+
+@MODELS.register_module()
+class TimmBackbone(nn.Module):
+    """Gives maps at strides 4 to 32. It is built at random; a run calls ``load_pretrained`` before its first step."""
+
+    def __init__(self, name: str, scale: str = 'n') -> None:
+        super().__init__()
+        self.name, self.network = name, timm_network(name, features_only=True)
+        strides = self.network.feature_info.reduction()
+        if not set(STRIDES) <= set(strides):
+            raise UserError(f'{name} gives maps at strides {strides}; a backbone needs {STRIDES}')
+        self.kept = [strides.index(stride) for stride in STRIDES]
+        self.out_channels = tuple(self.network.feature_info.channels()[index] for index in self.kept)
+        # One figure for all three channels: they differ by little, and one each would cost an INT8 model half its time.
+        self.mean, self.std = (fmean(self.network.pretrained_cfg[key]) for key in ('mean', 'std'))
+
+    def load_pretrained(self, file: str | None, setting: str) -> None:
+        """The published weights, from the Hugging Face hub or its cache, or else from the ``file`` in that setting."""
+        if file and not (Path(file).is_file() and file.endswith('.safetensors')):
+            raise UserError(f'{file}: no such .safetensors file, which should hold the weights of {self.name}')
+        logging.getLogger('timm').setLevel(logging.ERROR)  # it would list the classifier's weights as unexpected
+        try:
+            overlay = {'file': file} if file else None
+            published = timm_network(self.name, pretrained=True, pretrained_cfg_overlay=overlay, features_only=True)
+            self.network.load_state_dict(published.state_dict())
+            if file:
+                _check_loaded(self.network, file)
+        except Exception as error:  # the hub's client and timm have no one error type
+            reason = str(error).partition('\n')[0][:200]
+            raise UserError(
+                f'the weights of {self.name} did not load ({type(error).__name__}: {reason}). Download '
+                f'https://huggingface.co/timm/{self.name}/resolve/main/model.safetensors on a connected machine, and '
+                f'name it with --cfg-options {setting}=FILE. --init none trains without ImageNet weights'
+            ) from None
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        maps = self.network((images - self.mean) * (1 / self.std))
+        channels_last = getattr(self.network, 'output_fmt', 'NCHW') == 'NHWC'
+        return tuple(maps[index].permute(0, 3, 1, 2) if channels_last else maps[index] for index in self.kept)

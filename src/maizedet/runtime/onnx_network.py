@@ -1,0 +1,60 @@
+"""An exported file as a network for ``Predictor``."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from maizedet.core.boxes import from_xyxy
+from maizedet.core.errors import UserError
+
+from .model_info import ModelInfo, check_format_version
+
+METADATA_KEY, FORMAT_VERSION = 'maizedet', 1
+MAX_GIGABYTES = 2
+OUTPUTS, MMDEPLOY_OUTPUTS = ['boxes', 'scores'], ['dets', 'labels']
+
+
+def open_session(model: bytes, threads: int | None = None) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    options.log_severity_level = 4  # errors are raised as well
+    # Idle threads would otherwise spin between photos, and take the cores from decoding.
+    options.add_session_config_entry('session.force_spinning_stop', '1')
+    return onnxruntime.InferenceSession(model, options, providers=['CPUExecutionProvider'])
+
+
+class OnnxNetwork:
+    """``content`` stands in for the file, which then only names it."""
+
+    def __init__(self, path: Path, threads: int | None = None, content: bytes | None = None) -> None:
+        if content is None and path.stat().st_size > MAX_GIGABYTES << 30:
+            raise UserError(f'{path}: larger than the limit of {MAX_GIGABYTES} GB')
+        try:
+            self.session = open_session(path.read_bytes() if content is None else content, threads)
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise UserError(f'{path} is not an ONNX model, or is damaged or cut short ({error})') from None
+        self.path, outputs = path, [output.name for output in self.session.get_outputs()]
+        metadata = self.session.get_modelmeta().custom_metadata_map
+        if METADATA_KEY not in metadata or outputs not in (OUTPUTS, MMDEPLOY_OUTPUTS):
+            raise UserError(f'{path} was not written by `maizedet export`, so its outputs are not known')
+        try:
+            described = json.loads(metadata[METADATA_KEY])
+            check_format_version(path, described['format_version'], FORMAT_VERSION)
+            self.info, self.precision = ModelInfo(**described['info']), str(described['precision'])
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise UserError(f'{path}: its description is not valid ({type(error).__name__}: {error})') from None
+        self.from_mmdeploy = outputs == MMDEPLOY_OUTPUTS
+
+    def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, np.ndarray]:
+        if self.from_mmdeploy:
+            return self._run_mmdeploy_graph(pixels)
+        boxes, scores = self.session.run(None, {'image': pixels, 'score_thr': np.array(score_thr, np.float32)})
+        return boxes, scores
+
+    def _run_mmdeploy_graph(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        (dets,), (labels,) = self.session.run(None, {'input': pixels.transpose(2, 0, 1)[None] / np.float32(255)})
+        scores = np.full((len(dets), len(self.info.classes)), -1, np.float32)
+        scores[np.arange(len(dets)), labels] = dets[:, -1]
+        return dets[:, :5] if self.info.oriented else from_xyxy(dets[:, :4])[:, :4], scores

@@ -1,0 +1,206 @@
+import json
+from collections import Counter
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from torch.testing import assert_close
+
+import maizedet
+from maizedet import Detector, UserError
+from maizedet.api import exporting
+from maizedet.engine.config import load_config, shipped_configs
+from maizedet.export.graph import trace
+from maizedet.registry import MODELS
+from oracles import scrambled
+from support import ROWS_MODEL, assert_same_results, same_corners, untrained, write
+
+OUR_CONFIGS = [name for name in shipped_configs() if load_config(name).model.type == 'YOLODetector']
+
+
+def kernels(path):
+    """The operators that ONNX Runtime really runs."""
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath, options.log_severity_level = 'optimised.onnx', 3
+    onnxruntime.InferenceSession(path, options)
+    return Counter(node.op_type for node in onnx.load('optimised.onnx').graph.node)
+
+
+@pytest.mark.parametrize('share', [0, 0.02, 0.5, 1])
+@pytest.mark.parametrize('name', ['yolo11', 'pgi_yolo_obb', 'yolov11_mpd'])
+def test_sparse_towers_equal_the_dense_ones(name, share):
+    model = scrambled(MODELS.build(load_config(name).model))
+    model.fuse()
+    features = [
+        torch.randn(1, width, 5 + level, 9, dtype=torch.float64) for level, width in enumerate(model.neck.out_channels)
+    ]
+    levels = model.head(features)
+    best = torch.cat([level.classes.sigmoid().amax(1).flatten() for level in levels])
+    threshold = best.quantile(1 - share) + (1e-9 if share == 0 else -1e-9)
+    boxes, scores = model.head.gather(levels).dense()
+    found = model.head.candidates(features, threshold)
+    assert len(found[0]) == pytest.approx(share * len(best), abs=1)
+    assert_close(
+        [part.float() for part in found],
+        [boxes[0, best >= threshold], scores[0, best >= threshold]],
+        atol=1e-3,
+        rtol=1e-4,
+    )
+
+
+@pytest.mark.parametrize('name', OUR_CONFIGS)
+def test_every_config_exports_and_runs_at_sizes_it_was_not_traced_at(name):
+    """The export's own check is on a landscape and a portrait shape. iRMB's window divides neither."""
+    report = maizedet.export_model(untrained(name, 'model.pth', img_size=256), 'model.onnx', threads=1)
+    assert 'of PyTorch' in str(report)
+    graph = onnx.load('model.onnx')
+    assert {node.domain for node in graph.graph.node} == {''}
+    assert (graph.opset_import[0].version, graph.ir_version) == (17, 8)
+
+
+@pytest.mark.parametrize(('name', 'scale'), [('pgi_yolo_obb', 'm'), ('yolov11_mpd', 's')])
+def test_larger_scales_export(name, scale):
+    maizedet.export_model(untrained(name, 'model.pth', **{'model.scale': scale}), 'model.onnx', threads=1)
+    assert Detector('model.onnx', 0)(np.zeros((40, 90, 3), np.uint8))[0].names
+
+
+def test_an_export_finds_what_its_checkpoint_finds(exported, sample):
+    photo = cv2.imread(str(next((sample / 'val').glob('*.jpg'))))
+    photos = [photo, photo[:, :200], photo[:100]]
+    assert_same_results(Detector(exported)(photos), Detector(ROWS_MODEL)(photos))
+    wanted, found = (maizedet.test(model, sample, split='all')['mAP50-95'] for model in (ROWS_MODEL, exported))
+    assert found == pytest.approx(wanted, abs=0.002)
+    assert Detector(exported).info.trained_on == Detector(ROWS_MODEL).info.trained_on
+
+
+def test_the_margin_and_a_new_size_are_carried(trained):
+    maizedet.export_model(trained / 'best.pth', 'model.onnx', img_size=160)
+    info = Detector('model.onnx').info
+    assert (info.margin, info.img_size) == (16, 160)
+
+
+def test_the_file_alone_says_how_to_use_it(exported, sample):
+    """A reader's own script, written from the description inside the file."""
+    session = onnxruntime.InferenceSession(exported)
+    described = json.loads(session.get_modelmeta().custom_metadata_map['maizedet'])
+    assert set(described['tensors']) == {tensor.name for tensor in session.get_inputs() + session.get_outputs()}
+    photo, info = cv2.resize(cv2.imread(str(next((sample / 'val').glob('*.jpg')))), (400, 300)), described['info']
+    assert (described['format_version'], info['img_size'], info['margin']) == (1, 320, 0)
+    image = np.pad(cv2.resize(photo, (320, 240))[..., ::-1], ((8, 8), (0, 0), (0, 0)), constant_values=114)
+    threshold = np.array(info['score_thr'], np.float32)
+    boxes, scores = session.run(['boxes', 'scores'], {'image': image, 'score_thr': threshold})
+    x, y, width, height, angle = boxes[scores.argmax()].tolist()
+    corners = cv2.boxPoints(((x, y - 8), (width, height), np.degrees(angle))) * 1.25
+    assert same_corners(corners, Detector(exported)(photo)[0].corners[0], 0.05)
+    assert session.run(None, {'image': np.full_like(image, 114), 'score_thr': threshold})[0].shape == (0, 5)
+
+
+def test_a_float_export_has_no_half_precision_and_no_paths(exported):
+    graph = onnx.load(exported).graph
+    assert onnx.TensorProto.FLOAT16 not in {tensor.data_type for tensor in graph.initializer}
+    assert b'site-packages' not in exported.read_bytes()
+
+
+@pytest.mark.parametrize('damaged', ['side_towers.2.2', 'class_towers.0.4'])
+def test_a_graph_that_differs_leaves_no_file(monkeypatch, damaged):
+    def mistrace(model):
+        layers = [model.head.get_submodule(f'{damaged[:-4]}.{level}.{damaged[-1]}') for level in range(4)]
+        for sign in (1, -1):
+            for layer in layers:
+                layer.bias.data[: len(layer.bias) // 8 + 1] += 3 * sign
+            graph = trace(model) if sign == 1 else graph  # noqa: F821
+        return graph
+
+    monkeypatch.setattr(exporting, 'trace', mistrace)
+    with pytest.raises(UserError, match='differs from PyTorch'):
+        maizedet.export_model(ROWS_MODEL, 'model.onnx')
+    assert not list(Path().iterdir())
+
+
+@pytest.fixture(scope='module')
+def rows(tmp_path_factory):
+    """With 20 validation photos, so that a point of mAP is more than one box's luck."""
+    folder = tmp_path_factory.mktemp('int8') / 'rows'
+    maizedet.make_sample(folder, photos=200)
+    return folder
+
+
+def test_int8_runs_on_integer_kernels_and_keeps_its_accuracy(cli, rows):
+    run = cli('export', ROWS_MODEL, '--out', 'int8.onnx', '--int8', '--data', rows)
+    assert run.status == 0
+    assert [line.split()[0] for line in run.out.splitlines()[1:4]] == ['PyTorch', 'float32', 'int8']
+    wanted, found = (maizedet.test(model, rows, split='val')['mAP50-95'] for model in (ROWS_MODEL, 'int8.onnx'))
+    assert found >= wanted - 0.0101
+    counts = kernels('int8.onnx')
+    assert counts['QLinearConv'] > 2 * (counts['Conv'] + counts['FusedConv'])
+
+    graph = onnx.load('int8.onnx').graph
+    weights = [onnx.numpy_helper.to_array(one) for one in graph.initializer if one.data_type == onnx.TensorProto.INT8]
+    assert 2 * 255 * max(int(abs(values).max()) for values in weights) < 2**15  # the sum that x86 without VNNI holds
+    producers = {name: node.op_type for node in graph.node for name in node.output}
+    assert 'DequantizeLinear' not in {producers[output.name] for output in graph.output}
+
+
+def test_int8_that_loses_accuracy_leaves_no_file(cli, sample, monkeypatch):
+    def ruined(quantiser, inputs):
+        quantiser.ranges = dict.fromkeys(quantiser.ranges, (-640.0, 640.0))
+        yield quantiser.quantised(), []
+
+    monkeypatch.setattr(exporting, 'trials', ruined)
+    run = cli('export', ROWS_MODEL, '--out', 'int8.onnx', '--int8', '--data', sample)
+    assert (run.status, 'INT8 loses more than 1 point' in run.err, Path('int8.onnx').exists()) == (1, True, False)
+
+
+def test_the_layer_that_suffers_is_the_first_left_in_float(sample):
+    from maizedet.export.int8 import Quantiser
+    from maizedet.export.int8_search import trials
+
+    detector = Detector(ROWS_MODEL)
+    model, inputs = (
+        detector.network.model,
+        [cv2.imread(str(next((sample / 'val').glob('*.jpg'))))[:128, :256, ::-1].copy()],
+    )
+    quantiser = Quantiser(trace(model), model, inputs)
+    quantiser.blocks = {name: quantiser.blocks[name] for name in ('backbone/down1', 'backbone/down2', 'backbone/down3')}
+    quantiser.ranges.update(
+        {
+            name: (-900.0, 900.0)
+            for name in quantiser.ranges
+            if name.startswith('/model/backbone/down2/conv') or name.startswith('/backbone/down2/conv')
+        }
+    )
+    assert [in_float for _, in_float in trials(quantiser, inputs)][:2] == [[], ['backbone/down2']]
+
+
+@pytest.mark.parametrize(
+    ('words', 'message'),
+    [
+        ([ROWS_MODEL, '--out', 'model.pth'], 'name an .onnx file'),
+        ([ROWS_MODEL, '--out', 'model.onnx', '--int8'], '--int8 needs --data'),
+        ([ROWS_MODEL, '--out', 'theirs.onnx'], 'not an earlier output'),
+        ([ROWS_MODEL, '--out', 'model.onnx', '--img-size', 100], 'multiple of 32'),
+        (['theirs.onnx', '--out', 'model.onnx'], 'exported already'),
+        (['nothing', '--out', 'model.onnx'], 'neither a model file nor a zoo name'),
+        (['pgi_yolo_obb', ROWS_MODEL, '--out', 'model.onnx'], 'pgi_yolo_onnxruntime_static'),
+    ],
+)
+def test_mistakes_get_a_short_message(cli, words, message):
+    write(Path('theirs.onnx'), 'another tool made this')
+    run = cli('export', *words)
+    assert (run.status, message in run.err) == (1, True)
+
+
+def test_other_damaged_and_newer_files_are_refused(exported):
+    graph = onnx.load(exported)
+    with pytest.raises(UserError, match='damaged or cut short'):
+        Detector(write(Path('cut.onnx'), exported.read_bytes()[:100_000]))
+    graph.metadata_props[0].value = graph.metadata_props[0].value.replace('"format_version": 1', '"format_version": 2')
+    with pytest.raises(UserError, match='upgrade maizedet'):
+        Detector(write(Path('newer.onnx'), graph.SerializeToString()))
+    del graph.metadata_props[:]
+    with pytest.raises(UserError, match='not written by `maizedet export`'):
+        Detector(write(Path('other.onnx'), graph.SerializeToString()))
