@@ -48,7 +48,7 @@ $(INSTALLED): setup.py pyproject.toml $(wildcard requirements/*.txt)
 	touch $@
 
 $(TEST_TOOLS): $(INSTALLED)
-	$(PIP_INSTALL) -r requirements/tests.txt
+	$(PIP_INSTALL) -r requirements/tests.txt -r requirements/baselines.txt
 	touch $@
 
 $(MMDEPLOY): $(INSTALLED)

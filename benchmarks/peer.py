@@ -14,12 +14,13 @@ DEFAULT_FOLDER = Path(__file__).parent / '.peer'
 
 
 def peer_python(folder: Path) -> Path:
-    """Makes the environment on first use, with the same torch as ours."""
+    """Makes the environment on first use, with the same torch and ONNX Runtime as ours."""
     python = folder / 'bin' / 'python'
     if not python.exists():
         subprocess.run([sys.executable, '-m', 'venv', folder], check=True)
-    same_torch = [f'{name}=={metadata.version(name).partition("+")[0]}' for name in ('torch', 'torchvision')]
-    subprocess.run([python, '-m', 'pip', 'install', '--quiet', RELEASE, *same_torch], check=True)
+    shared = 'torch', 'torchvision', 'onnx', 'onnxruntime'
+    same = [f'{name}=={metadata.version(name).partition("+")[0]}' for name in shared]
+    subprocess.run([python, '-m', 'pip', 'install', '--quiet', RELEASE, 'onnxslim', *same], check=True)
     return python
 
 

@@ -23,6 +23,7 @@ import numpy as np
 
 from maizedet import read_dataset
 from maizedet.core.images import Header, encode_jpeg
+from maizedet.engine.recipe import TEACHER
 from maizedet.labels import Photo
 from maizedet.labels.splitting import with_splits
 from maizedet.labels.writing import write_dataset
@@ -35,13 +36,13 @@ PEER_SETTINGS = {
     'peer-best': {'cache': 'ram', 'plots': False, 'deterministic': False, 'channels_last': True},
     'peer-own-threads': {},
 }
-# One input size, as the peer has; the oriented configs would else draw sizes that average 13% more pixels.
-ONE_SIZE = 'multi_scale=[1.0]'
+# The same work as the peer's: AdamW, with none of the small-data recipe's further losses.
+SAME_WORK = ['recipe.optimizer=AdamW', 'recipe.naming_weight=0', 'recipe.teacher=None']
 OUR_SETTINGS = {
-    'ours': [ONE_SIZE],
-    'ours-float32': [ONE_SIZE, 'precision=float32'],
-    'ours-multi-scale': [],
-    'paper': [ONE_SIZE],
+    'ours': SAME_WORK,
+    'ours-float32': [*SAME_WORK, 'precision=float32'],
+    'ours-small-data': [f'recipe.teacher={TEACHER}'],
+    'paper': SAME_WORK,
 }
 
 

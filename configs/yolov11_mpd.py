@@ -28,4 +28,3 @@ model = dict(
     ),
     head=dict(type='LSDECDHead'),
 )
-margin = 0  # unlike its baseline, it gains nothing from one

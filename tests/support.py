@@ -17,7 +17,7 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason='the reference dat
 # Centre (100, 50), 60 x 20, turned 30 degrees clockwise, on a 200 x 100 photo.
 CORNERS = [[79.02, 26.34], [130.98, 56.34], [120.98, 73.66], [69.02, 43.66]]
 ROWS_MODEL = 'pgi-yolo_synthetic-rows'
-TINY = ['--img-size', '64', '--batch-size', '4', '--threads', '1']
+TINY = ['--init', 'none', '--img-size', '64', '--batch-size', '4', '--threads', '1']
 
 
 def box(cx, cy, w, h, degrees=0):
@@ -130,3 +130,11 @@ def assert_same_results(found, wanted, pixels=0.05, score=1e-3):
             assert any(
                 n == name and abs(s - value) < score and same_corners(corners, c, pixels) for n, s, c in partners
             )
+
+
+def yolo_configs():
+    """The shipped configs of our own networks, leaving out those that only give another a second name."""
+    from maizedet.engine.config import shipped_configs
+
+    others = 'faster_rcnn', 'ssd', 'rtmdet_r', 'rt_detr', 'deim', '_baseline', '_full'
+    return [name for name in shipped_configs() if not name.endswith(others)]

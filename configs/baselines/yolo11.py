@@ -3,6 +3,3 @@ _base_ = ['../_base_/yolo11.py', '../_base_/recipe_mpd.py', '../_base_/runtime.p
 
 classes = ['Blight', 'Ear_rot', 'Stalk_rot']  # the paper's; training takes the classes from the data
 model = dict(head=dict(num_classes=len(classes)))
-
-# Training nearly always shows something beyond a box's edge. Without that, YOLO11 is poor on boxes that fill a photo.
-margin = 16

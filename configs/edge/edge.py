@@ -7,3 +7,9 @@ model = dict(
     neck=dict(_delete_=True, type='EdgeNeck', widths=[64, 96, 128]),
     head=dict(activation='ReLU'),
 )
+epochs = 80
+batch_size = 16
+augmentation = [
+    dict(type='MosaicWarp', scale=0.3, shift=0.1, degrees=0.0, flip_horizontal=0.5, flip_vertical=0.5),
+    dict(type='ColourJitter', hue=0.015, saturation=0.3, value=0.3),
+]

@@ -6,3 +6,5 @@ model = dict(
     neck=dict(_delete_=True, type='EdgeNeck', widths=[64, 96, 128]),
     head=dict(activation='ReLU'),
 )
+epochs = 80
+batch_size = 8

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -35,14 +36,16 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, '-c', code], text=True).strip() == 'set()'
 
 
-@pytest.mark.parametrize('tool', ['train', 'test'])
-def test_the_tools_are_the_commands(tool):
-    assert f'usage: maizedet {tool}' in subprocess.check_output(
+@pytest.mark.parametrize(
+    ('tool', 'command'), [('train',) * 2, ('test',) * 2, ('deploy', 'export'), ('download', 'zoo get')]
+)
+def test_the_tools_are_the_commands(tool, command):
+    assert f'usage: maizedet {command}' in subprocess.check_output(
         [sys.executable, ROOT / f'tools/{tool}.py', '--help'], text=True
     )
 
 
-def test_a_wheel_carries_the_projects_and_configs(tmp_path):
+def test_a_wheel_carries_the_projects_configs_and_zoo(tmp_path):
     source = shutil.copytree(
         ROOT, tmp_path / 'source', ignore=shutil.ignore_patterns('.*', 'work_dirs', 'build', '*.egg-info')
     )
@@ -52,3 +55,9 @@ def test_a_wheel_carries_the_projects_and_configs(tmp_path):
     )
     with zipfile.ZipFile(next(Path().glob('maizedet-*-none-any.whl'))) as wheel:
         assert {'maizedet/projects/mpd/lsdecd.py', 'maizedet/.mim/configs/_base_/runtime.py'} <= set(wheel.namelist())
+        wheel.extractall('installed')
+    code = 'import maizedet; print(maizedet.zoo_get("mpd_maize-leaf"))'
+    found = subprocess.check_output(
+        [sys.executable, '-c', code], text=True, env={**os.environ, 'PYTHONPATH': 'installed'}
+    )
+    assert Path(found.strip()).resolve() == Path('installed/maizedet/.mim/zoo/mpd_maize-leaf.safetensors').resolve()

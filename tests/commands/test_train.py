@@ -19,9 +19,9 @@ def test_the_run_folder_has_everything(trained):
     assert [int(row['epoch']) for row in rows] == list(range(1, 46))
     assert all(re.fullmatch(r'\d+\.\d{3}', row['seconds']) for row in rows)
     assert float(rows[-1]['loss']) < float(rows[0]['loss']) / 2
-    assert 'recipe: AdamW at 0.003' in (trained / 'train.log').read_text()
+    assert 'recipe: Muon at 0.003' in (trained / 'train.log').read_text()
     config = load_config(trained / 'config.py')
-    assert (config.epochs, config.recipe.optimizer) == (45, 'AdamW')
+    assert (config.epochs, config.recipe.optimizer) == (45, 'Muon')
 
 
 def test_classes_come_from_unsplit_data_which_stays_untouched_and_runs_never_collide(cli, tmp_path):
@@ -83,7 +83,7 @@ def test_init_keeps_what_was_learned_and_mmengines_visualisers_get_the_figures(c
         (['yolo11', '--cfg-options', 'optim_wrapper.optimizer.lr=1'], 'set recipe instead'),
         (['yolo11', '--cfg-options', 'model.head.type=Nothing'], 'does not build'),
         (['yolo11', '--cfg-options', 'augmentation.0.degres=5'], 'degres'),
-        (['yolo11', '--init', 'nowhere.pth'], 'no such checkpoint'),
+        (['yolo11', '--init', 'nowhere.pth'], 'no such model file'),
     ],
 )
 def test_mistakes_get_a_short_message_and_leave_no_folder(cli, sample, words, message):

@@ -13,13 +13,11 @@ from torch.testing import assert_close
 import maizedet
 from maizedet import Detector, UserError
 from maizedet.api import exporting
-from maizedet.engine.config import load_config, shipped_configs
+from maizedet.engine.config import load_config
 from maizedet.export.graph import trace
 from maizedet.registry import MODELS
 from oracles import scrambled
-from support import ROWS_MODEL, assert_same_results, same_corners, untrained, write
-
-OUR_CONFIGS = [name for name in shipped_configs() if load_config(name).model.type == 'YOLODetector']
+from support import ROWS_MODEL, assert_same_results, same_corners, untrained, write, yolo_configs
 
 
 def kernels(path):
@@ -52,7 +50,7 @@ def test_sparse_towers_equal_the_dense_ones(name, share):
     )
 
 
-@pytest.mark.parametrize('name', OUR_CONFIGS)
+@pytest.mark.parametrize('name', yolo_configs())
 def test_every_config_exports_and_runs_at_sizes_it_was_not_traced_at(name):
     """The export's own check is on a landscape and a portrait shape. iRMB's window divides neither."""
     report = maizedet.export_model(untrained(name, 'model.pth', img_size=256), 'model.onnx', threads=1)

@@ -5,10 +5,12 @@ from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
 import maizedet.models  # noqa: F401
+from maizedet.api.study_plan import StudyPlan
 from maizedet.core.errors import UserError
-from maizedet.engine.config import load_config, shipped_configs
+from maizedet.engine.config import load_config
 from maizedet.registry import MODELS
 from oracles import random_map, scrambled
+from support import yolo_configs
 
 
 def build(name, **options):
@@ -68,8 +70,8 @@ def test_the_inference_form_is_exact_and_smaller(name, fused):
 
 
 @pytest.mark.parametrize('precision', [torch.float32, torch.bfloat16])
-@pytest.mark.parametrize('name', shipped_configs())
-def test_every_shipped_config_learns_from_a_batch_and_predicts(name, precision):
+@pytest.mark.parametrize('name', yolo_configs())
+def test_every_yolo_config_learns_from_a_batch_and_predicts(name, precision):
     torch.manual_seed(0)
     model, images = build(name), torch.rand(2, 3, 64, 96)
     # Targets of every size, so that each level has positives; one image is background.
@@ -83,7 +85,7 @@ def test_every_shipped_config_learns_from_a_batch_and_predicts(name, precision):
 
     found = model.eval()(images, batch, mode='predict')[0].pred_instances
     assert len(found) > 0
-    assert type(found.bboxes).__name__ == ('RotatedBoxes' if 'obb' in name else 'Tensor')
+    assert type(found.bboxes).__name__ == ('RotatedBoxes' if model.head.coder.oriented else 'Tensor')
 
 
 def test_a_batch_of_backgrounds_still_reaches_every_parameter():
@@ -102,3 +104,32 @@ def test_a_shipped_config_builds_as_it_stands_on_mmengines_runner(tmp_path):
 def test_a_misspelt_layer_is_refused():
     with pytest.raises(UserError, match=r'no layer is called dwn3.*down3'):
         build('yolo11', **{'backbone.blocks.dwn3': 'GSConv'})
+
+
+@pytest.mark.parametrize(
+    ('study', 'counts'),
+    [
+        ('pgi_yolo_ablation', [2661686, 2703832, 2571926, 2677558, 2609864, 2719704, 2587798, 2625736]),
+        (
+            'mpd_ablation',
+            [
+                2590409,
+                2656264,
+                2600498,
+                2658393,
+                2643145,
+                2652303,
+                2645274,
+                2654432,
+                2605001,
+                2463814,
+                2722416,
+                2595821,
+                2610413,
+            ],
+        ),
+    ],
+)
+def test_each_ablation_has_its_rows_parameters(study, counts):
+    with torch.device('meta'):
+        assert [count(build(config)) for config in StudyPlan.load(study).models.values()] == counts

@@ -1,12 +1,15 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 
 import maizedet.ops
+from maizedet.core.boxes import to_corners
 from maizedet.core.errors import UserError
-from support import box
+from maizedet.core.iou import iou_matrix
+from support import box, random_boxes
 
 pytestmark = pytest.mark.skipif(maizedet.ops.COMPILED, reason="mmcv's own operators are compiled here")
 STEMS = torch.tensor([box(0, 0, 60, 15), box(0, 5, 60, 15), box(0, 0, 60, 15, 90)])
@@ -46,3 +49,17 @@ maizedet.convert_data({str(sample)!r}, 'jsonl', 'labels.jsonl')
 print(maizedet.score({str(sample)!r}, 'labels.jsonl')['mAP50-95'])
 """
     assert subprocess.check_output([sys.executable, '-c', code], text=True).strip() == '1.0'
+
+
+def test_rtmdet_rs_loss_has_its_exact_overlap_and_a_gradient_on_a_cpu():
+    from mmcv.ops import diff_iou_rotated_2d
+
+    rng = np.random.default_rng(0)
+    first, second = random_boxes(rng, 200, spread=40), random_boxes(rng, 200, spread=40)
+    second[:10] = first[:10]
+    found = torch.tensor(first, requires_grad=True)
+    overlaps = diff_iou_rotated_2d(found[None], torch.tensor(second)[None])[0]
+    np.testing.assert_allclose(overlaps.detach(), iou_matrix(to_corners(first), second).diagonal(), atol=1e-4)
+    overlaps.sum().backward()
+    assert found.grad[10:].isfinite().all()
+    assert found.grad.abs().sum() > 0

@@ -7,10 +7,6 @@ import pytest
 import torch
 
 from maizedet import Detector, UserError
-from maizedet.engine.checkpoint import Checkpoint
-from maizedet.engine.config import load_config
-from maizedet.engine.warm_start import warm_start
-from maizedet.registry import MODELS
 from support import write
 
 
@@ -70,16 +66,3 @@ def test_a_tampered_checkpoint_is_refused(content, tamper, words):
 def test_a_damaged_checkpoint_is_refused(trained, damage):
     with pytest.raises(UserError, match='damaged or cut short'):
         Detector(write(Path('model.pth'), damage((trained / 'best.pth').read_bytes())))
-
-
-def test_a_warm_start_carries_class_outputs_by_name(trained):
-    source, model = (
-        Checkpoint.load(trained / 'best.pth'),
-        MODELS.build(load_config('pgi_yolo_obb', {'model.head.num_classes': 2}).model),
-    )
-    warm_start(model, source, ['weed', 'rsj'])
-    key = 'head.class_towers.0.4.weight'
-    assert [torch.equal(row, source.state_dict[key][0]) for row in model.state_dict()[key]] == [False, True]
-    assert torch.equal(model.backbone.down1.conv.weight, source.state_dict['backbone.down1.conv.weight'])
-    with pytest.raises(UserError, match='of the weights fit'):
-        warm_start(MODELS.build(load_config('yolov11_mpd', {'model.scale': 's'}).model), source, ['a', 'b', 'c'])

@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from math import exp
 from types import SimpleNamespace
 
@@ -6,10 +5,11 @@ import pytest
 import torch
 from torch import nn
 
+from maizedet import read_dataset
 from maizedet.core.errors import UserError
-from maizedet.engine import DecayGroupsConstructor, ScheduleHook, WeightAverageHook
-from maizedet.engine.config import load_config
-from maizedet.engine.recipe import choose_recipe
+from maizedet.engine import DecayGroupsConstructor, Muon, ScheduleHook, WeightAverageHook
+from maizedet.engine.config import load_config, settle
+from maizedet.engine.recipe import Recipe, choose_recipe
 from maizedet.registry import MODELS
 
 PGI, MPD = (dict(load_config(name).paper_recipe) for name in ('pgi_yolo_obb', 'yolov11_mpd'))
@@ -17,29 +17,53 @@ PGI, MPD = (dict(load_config(name).paper_recipe) for name in ('pgi_yolo_obb', 'y
 
 @pytest.mark.parametrize(('paper', 'photos', 'epochs', 'batch'), [(PGI, 1920, 150, 4), (MPD, 2100, 200, 32)])
 def test_a_papers_own_run_gets_the_papers_recipe(paper, photos, epochs, batch):
-    recipe, reason = choose_recipe(paper, {}, photos, epochs, batch)
-    assert (asdict(recipe), reason) == (paper, "the paper's")
+    assert choose_recipe(paper, {}, photos, epochs, batch, may_teach=True) == (Recipe(**paper), "the paper's", False)
 
 
 def test_a_short_run_adapts():
-    recipe, reason = choose_recipe(PGI, {}, photos=300, epochs=10, batch_size=4)
-    assert (recipe.optimizer, recipe.lr, recipe.accumulation(4), recipe.warmup_epochs, recipe.mosaic_off_epochs) == (
-        'AdamW',
-        0.0015,
-        1,
-        2,
-        2,
-    )
+    recipe, reason, _ = choose_recipe(PGI, {}, photos=300, epochs=10, batch_size=4)
+    assert (recipe.optimizer, recipe.lr, recipe.accumulation(4)) == ('Muon', 0.004, 1)
+    assert (recipe.warmup_epochs, recipe.mosaic_off_epochs) == (2, 2)
     assert '46 steps' in reason
-    assert choose_recipe(PGI, {}, 300, 150, 4)[0].accumulation(4) == 2
+    assert choose_recipe(PGI, {}, 300, 150, 4).recipe.accumulation(4) == 2
 
 
-def test_the_users_settings_win():
-    assert asdict(choose_recipe(PGI, {'adapt': False}, 300, 10, 4)[0]) == PGI
-    assert choose_recipe(PGI, {'lr': 0.3}, 300, 10, 4)[0].lr == 0.3
-    assert choose_recipe(PGI, {'optimizer': 'SGD'}, 300, 10, 4)[0].lr == 0.01
+@pytest.mark.parametrize(
+    ('epochs', 'start', 'taught', 'backbone_rate'),
+    [
+        (10, {'may_teach': True}, True, 1),
+        (5, {'may_teach': True}, False, 1),
+        (10, {}, False, 1),
+        (10, {'may_teach': True, 'pretrained': True}, False, 0.15),
+    ],
+)
+def test_only_a_random_start_of_some_length_gets_a_teacher(epochs, start, taught, backbone_rate):
+    recipe = choose_recipe(PGI, {}, 300, epochs, 4, **start).recipe
+    assert (bool(recipe.teacher), recipe.backbone_rate) == (taught, backbone_rate)
+
+
+def test_the_users_settings_win(sample):
+    assert choose_recipe(PGI, {'adapt': False}, 300, 10, 4).recipe == Recipe(**PGI)
+    assert choose_recipe(PGI, {'lr': 0.3}, 300, 10, 4).recipe.lr == 0.3
+    assert choose_recipe(PGI, {'optimizer': 'SGD'}, 300, 10, 4).recipe.lr == 0.01
     with pytest.raises(UserError, match='no setting learning_rate'):
         choose_recipe(PGI, {'learning_rate': 1}, 300, 10, 4)
+    for options, degrees in (({}, 5), ({'recipe.adapt': False}, 15), ({'augmentation.0.degrees': 40}, 40)):
+        assert settle(load_config('pgi_yolo_obb', options), read_dataset(sample))[0].augmentation[0].degrees == degrees
+
+
+def test_muon_steps_a_kernel_along_its_orthogonalised_gradient_and_the_rest_as_adamw():
+    torch.manual_seed(0)
+    layer, twin = nn.Conv2d(8, 16, 3), nn.Parameter(torch.zeros(16))
+    before, layer.bias.data = layer.weight.detach().clone(), twin.detach().clone()
+    gradient, twin.grad = torch.randn_like(before) * torch.logspace(0, 1, 16)[:, None, None, None], torch.randn(16)
+    layer.weight.grad, layer.bias.grad = gradient.clone(), twin.grad.clone()
+    Muon(layer.parameters(), lr=0.1, weight_decay=0).step()
+    torch.optim.AdamW([twin], lr=0.1, weight_decay=0).step()
+    left, _, right = torch.linalg.svd(gradient.flatten(1), full_matrices=False)
+    along_singular_vectors = left.T @ (before - layer.weight).flatten(1) @ right.T / (0.1 * 0.2 * 72**0.5)
+    torch.testing.assert_close(along_singular_vectors, torch.eye(16) * 0.93, atol=0.3, rtol=0)
+    torch.testing.assert_close(layer.bias, twin)
 
 
 def fake_runner(model, epochs=10, batches=10, optimizer='SGD'):
@@ -48,7 +72,14 @@ def fake_runner(model, epochs=10, batches=10, optimizer='SGD'):
         model
     )
     return SimpleNamespace(
-        model=model, optim_wrapper=wrapper, train_dataloader=range(batches), max_epochs=epochs, epoch=0, iter=0
+        model=model,
+        optim_wrapper=wrapper,
+        train_dataloader=range(batches),
+        max_epochs=epochs,
+        epoch=0,
+        iter=0,
+        seed=0,
+        rank=0,
     )
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -33,15 +32,14 @@ from maizedet.reports.tables import table
 from maizedet.runtime import ModelInfo, Network, Predictor
 from maizedet.runtime.board import usable_cores
 from maizedet.runtime.onnx_network import OnnxNetwork
-from maizedet.runtime.sources import Frame
 from maizedet.runtime.zoo import find_model
 
 from .scoring import matched_results
-from .timing import time_stages
+from .timing import latency
 
 # The most points of validation mAP50-95 that an export may lose.
 FLOAT_LOSS, INT8_LOSS = 0.2, 1.0
-CALIBRATION_PHOTOS, PARITY_PHOTOS, TIMED_CALLS = 64, 4, 20
+CALIBRATION_PHOTOS, PARITY_PHOTOS = 64, 4
 
 
 @dataclass
@@ -65,9 +63,10 @@ class Export:
         info = network.info
         matches = [match for _, _, match in matched_results(Predictor(network, SCORE_FLOOR), photos)]
         overall = evaluate(matches, info.classes, info.oriented).overall
-        frames = [Frame(photo.name, pixels=photo.pixels(info.img_size)) for photo in photos[:PARITY_PHOTOS]]
-        milliseconds = np.median(time_stages(Predictor(network), cycle(frames), TIMED_CALLS).sum(axis=1))
-        self.figures[form] = {**{key: overall[key] or 0 for key in ('mAP50', 'mAP50-95')}, 'ms': float(milliseconds)}
+        self.figures[form] = {
+            **{key: overall[key] or 0 for key in ('mAP50', 'mAP50-95')},
+            'ms': latency(network, photos),
+        }
         return 100 * self.figures[form]['mAP50-95']
 
 

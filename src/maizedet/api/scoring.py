@@ -11,16 +11,17 @@ from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike, atomic_write, check_replaceable
 from maizedet.core.postprocess import MAX_DETECTIONS, SCORE_FLOOR, check_threshold
 from maizedet.core.progress import log, track
-from maizedet.core.results import Result, read_results
-from maizedet.labels import Photo, ReadOptions, read_dataset
+from maizedet.core.results import Result
+from maizedet.labels import LabelledSet, Photo, ReadOptions, read_dataset
 from maizedet.labels.dataset import clean_name
 from maizedet.metrics import Evaluation, PhotoMatch, evaluate, match_photo
 from maizedet.metrics.held_out import choose_photos
+from maizedet.metrics.importing import load_results
 from maizedet.metrics.pairing import check_classes, pair_results
 from maizedet.reports.curves import draw_confusion, draw_pr_curves
 from maizedet.reports.drawing import LONG_SIDE, draw_on_photo, drawing_path, save_drawing
 from maizedet.reports.tables import evaluation_table
-from maizedet.runtime import Predictor
+from maizedet.runtime import ModelInfo, Predictor
 
 from .data import built_in_sample
 from .detector import Detector
@@ -92,14 +93,8 @@ def test(
     detector = Detector(model, SCORE_FLOOR, device, threads)
     info, options = detector.info, read_options or ReadOptions()
     if config or cfg_options:
-        data, options = _data_from_config(config, cfg_options or {}, data, options)
-    if data is None and not info.synthetic:
-        raise UserError(f'{model} was not trained on the generated sample; name its dataset with --data')
-    dataset = read_dataset(data or built_in_sample(), options)
-    if data is None and not any(photo.digest in info.trained_on for photo in dataset.split('train')):
-        raise UserError(
-            f'{model} was trained on other synthetic photos than the built-in sample; name them with --data'
-        )
+        data, options = data_from_config(config, cfg_options or {}, data, options)
+    dataset = dataset_for(model, info, data, options)
     split, photos = choose_photos(dataset, info, split)
     check_classes(info.classes, photos, "the model's")
     if note := replace(dataset, photos=photos).conversion_note(info.oriented):
@@ -132,13 +127,25 @@ def test(
 test.__test__ = False  # type: ignore[attr-defined]  # pytest would collect it from a user's `from maizedet import test`
 
 
+def dataset_for(model: PathLike, info: ModelInfo, data: PathLike | None, options: ReadOptions | None) -> LabelledSet:
+    """The built-in sample serves only for a model that was trained on it."""
+    if data is None and not info.synthetic:
+        raise UserError(f'{model} was not trained on the generated sample; name its dataset with --data')
+    dataset = read_dataset(data or built_in_sample(), options)
+    if data is None and not any(photo.digest in info.trained_on for photo in dataset.split('train')):
+        raise UserError(
+            f'{model} was trained on other synthetic photos than the built-in sample; name them with --data'
+        )
+    return dataset
+
+
 def matched_results(predictor: Predictor, photos: list[Photo]) -> Iterator[tuple[Photo, Result, PhotoMatch]]:
     for photo in track(photos, 'testing'):
         result = predictor.detect(photo.name, photo.pixels(predictor.info.img_size), photo.header.size)
         yield photo, result, match_photo(result, photo, predictor.info.oriented)
 
 
-def _data_from_config(
+def data_from_config(
     config: PathLike | None, cfg_options: dict[str, Any], data: PathLike | None, options: ReadOptions
 ) -> tuple[PathLike | None, ReadOptions]:
     from maizedet.engine.config import load_config
@@ -164,8 +171,8 @@ def score(
     if out:
         check_replaceable(Path(out), METRICS_SIGNATURE)
     check_threshold(score_thr)
-    found = list(read_results(Path(results)) if isinstance(results, str | os.PathLike) else results)
     dataset = read_dataset(labelled, read_options, need_photos=False)
+    found = load_results(Path(results), dataset) if isinstance(results, str | os.PathLike) else list(results)
     pairs = [
         (replace(result, names=[clean_name(name) for name in result.names]), photo)
         for result, photo in pair_results(found, dataset)
@@ -173,12 +180,10 @@ def score(
     check_classes(sorted({name for result, _ in pairs for name in result.names}), dataset.photos, "the results'")
 
     kinds, turned_labels = {result.oriented for result in found}, dataset.conversion_note(oriented=False)
-    oriented = (
-        not upright and kinds != {False} and bool(turned_labels or any(_is_tilted(result) for result, _ in pairs))
-    )
+    oriented = not upright and kinds != {False} and bool(turned_labels or any(is_tilted(result) for result, _ in pairs))
     if turned_labels and not oriented:
         log.warning(turned_labels)
-    elif turned_labels and any(map(len, found)) and not any(map(_is_tilted, found)):
+    elif turned_labels and any(map(len, found)) and not any(map(is_tilted, found)):
         log.warning('the results are upright and the labels are not; --upright compares their envelopes instead')
     matches = [match_photo(result, photo, oriented) for result, photo in track(pairs, 'scoring')]
     source = 'the best F1 on these very photos (--score-thr sets another)' if score_thr is None else 'as given'
@@ -190,6 +195,6 @@ def score(
     return report
 
 
-def _is_tilted(result: Result) -> bool:
+def is_tilted(result: Result) -> bool:
     edges = abs(result.corners[:, 1:] - result.corners[:, :-1])
     return bool((edges.min(axis=2) > 1e-3).any())

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,9 +15,10 @@ from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike
 from maizedet.core.images import encode_jpeg
 from maizedet.core.progress import track
+from maizedet.labels import Photo
 from maizedet.labels.sample import render_rows
 from maizedet.reports.tables import table
-from maizedet.runtime import Predictor
+from maizedet.runtime import Network, Predictor
 from maizedet.runtime.board import conditions, usable_cores
 from maizedet.runtime.sources import Frame, frames
 from maizedet.version import __version__
@@ -80,6 +81,12 @@ def bench(
         'versions': f'maizedet {__version__}, Python {platform.python_version()}, {versions}',
     }
     return Timing(milliseconds, {**facts, **conditions()})
+
+
+def latency(network: Network, photos: list[Photo]) -> float:
+    """Median milliseconds from decoded pixels to boxes, at the model's own threshold."""
+    decoded = [Frame(photo.name, pixels=photo.pixels(network.info.img_size)) for photo in photos[:5]]
+    return float(np.median(time_stages(Predictor(network), cycle(decoded), runs=20).sum(axis=1)))
 
 
 def _endless(source: PathLike | int) -> Iterator[Frame]:

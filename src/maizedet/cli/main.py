@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from maizedet.core.errors import UserError
 from maizedet.version import __version__
 
-from . import data, deployment, field, models
+from . import data, deployment, experiments, field, models
 
 INTERRUPTED = 130
 
@@ -20,6 +20,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument('--version', action='version', version=f'maizedet {__version__}')
     commands = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
     models.add_commands(commands)
+    experiments.add_commands(commands)
     deployment.add_commands(commands)
     field.add_commands(commands)
     data.add_commands(commands)

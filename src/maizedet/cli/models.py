@@ -14,6 +14,7 @@ from .options import (
     add_config_options,
     add_hardware,
     add_reading,
+    add_run_length,
     add_threshold,
     prepared,
 )
@@ -25,15 +26,8 @@ def add_commands(commands: Any) -> None:
         'config', metavar='CONFIG', help='a config file, or a shipped name such as pgi_yolo_obb or yolov11_mpd'
     )
     parser.add_argument('--data', metavar='DIR', help=f'{DATA_HELP} (default: a generated, synthetic sample)')
-    parser.add_argument('--epochs', type=int, metavar='N')
-    parser.add_argument('--img-size', type=int, metavar='N', help='the long side of the input, a multiple of 32')
-    parser.add_argument('--batch-size', type=int, metavar='N', help='photos in a batch, in each process')
+    add_run_length(parser)
     parser.add_argument('--seed', type=int, metavar='N')
-    parser.add_argument(
-        '--init',
-        metavar='MODEL|none',
-        help='start from a checkpoint, a zoo name or a YOLO11 .pt file; none also forgoes ImageNet weights',
-    )
     parser.add_argument('--work-dir', metavar='DIR', help='the run folder (default: a new one in work_dirs/)')
     parser.add_argument('--resume', action='store_true', help='go on from the last finished epoch')
     parser.add_argument('--amp', action='store_true', help='train in bfloat16 even where it is not chosen by default')
@@ -53,6 +47,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument('--split', metavar='NAME', help='train, val, test or all (default: test, else val)')
     parser.add_argument(
         '--score-thr', type=float, metavar='X', help="the threshold for P, R and F1 (default: the model's own)"
+    )
+    parser.add_argument(
+        '--compare', nargs='+', metavar='OTHER', help="other models, or other tools' results, for one table"
     )
     parser.add_argument('--out', metavar='METRICS.json')
     parser.add_argument(
@@ -81,7 +78,9 @@ def add_commands(commands: Any) -> None:
 
     parser = add_command(commands, 'score', "score any tool's results with our evaluator", _score)
     parser.add_argument('labelled', metavar='LABELLED_DIR', help=DATA_HELP)
-    parser.add_argument('results', metavar='RESULTS.jsonl')
+    parser.add_argument(
+        'results', metavar='RESULTS', help='our JSON Lines, a COCO results file, or a folder of YOLO text'
+    )
     parser.add_argument(
         '--score-thr', type=float, metavar='X', help='the threshold for P, R and F1 (default: the best F1)'
     )
@@ -104,7 +103,11 @@ def _test(files: list[str], **options: Any) -> None:
         options.setdefault(
             'work_dir', Path('work_dirs', 'test', f'{Path(model).resolve().parent.name}_{Path(model).stem}')
         )
-    print(maizedet.test(model, config=configs[0] if configs else None, **prepared(options)))
+    options = {**prepared(options), 'config': configs[0] if configs else None}
+    if 'compare' in options and 'show_dir' in options:
+        raise maizedet.UserError('--show-dir draws one model; `maizedet heatmap` draws several side by side')
+    others = options.pop('compare', None)
+    print(maizedet.compare([model, *others], **options) if others else maizedet.test(model, **options))
 
 
 def _predict(**options: Any) -> None:

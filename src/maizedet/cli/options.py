@@ -19,6 +19,17 @@ def add_command(commands: Any, name: str, summary: str, run: Callable[..., int |
     return parser
 
 
+def add_run_length(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('--epochs', type=int, metavar='N')
+    parser.add_argument('--img-size', type=int, metavar='N', help='the long side of the input, a multiple of 32')
+    parser.add_argument('--batch-size', type=int, metavar='N', help='photos in a batch, in each process')
+    parser.add_argument(
+        '--init',
+        metavar='MODEL|none',
+        help='start from a checkpoint, a zoo name or a YOLO11 .pt file; none also forgoes ImageNet weights',
+    )
+
+
 def add_threshold(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--score-thr', type=float, metavar='X', help="the lowest score to report (default: the model's own)"

@@ -42,7 +42,7 @@ class Checkpoint:
     def save_weights(self, path: Path, dtype: torch.dtype) -> None:
         """As safetensors, with the description in the header and nothing to resume from."""
         tensors = {
-            name: (value.to(dtype) if value.is_floating_point() else value).contiguous()
+            name: value.to(dtype if value.is_floating_point() else value.dtype, copy=True).contiguous()
             for name, value in self.state_dict.items()
         }
         if overflowing := [name for name, value in tensors.items() if not value.isfinite().all()]:

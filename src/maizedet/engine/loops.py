@@ -27,6 +27,6 @@ class AveragedValLoop(ValLoop):
     @torch.no_grad()
     def run_iter(self, idx: int, data_batch: Any) -> None:
         self.runner.call_hook('before_val_iter', batch_idx=idx, data_batch=data_batch)
-        outputs = self.model.val_step(data_batch)
+        outputs = self.model.validate(**self.model.data_preprocessor(data_batch))
         self.evaluator.process(data_samples=outputs, data_batch=data_batch)
         self.runner.call_hook('after_val_iter', batch_idx=idx, data_batch=data_batch, outputs=outputs)

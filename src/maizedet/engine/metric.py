@@ -1,6 +1,7 @@
 """The evaluator as an MMEngine metric."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 from mmengine.evaluator import BaseMetric
@@ -14,7 +15,7 @@ from maizedet.registry import METRICS
 
 @METRICS.register_module()
 class DetectionMetric(BaseMetric):
-    """Gives the overall figures, and under ``score_thr`` the threshold with the best F1."""
+    """Gives the validation loss, the overall figures, and under ``score_thr`` the threshold with the best F1."""
 
     default_prefix = ''
     oriented = False
@@ -26,8 +27,8 @@ class DetectionMetric(BaseMetric):
             names = [self.dataset_meta['classes'][label] for label in found['labels'].tolist()]
             (width, height), corners = photo.header.size, to_corners(instance_boxes(found))
             result = Result(photo.name, width, height, names, found['scores'].numpy(), corners)
-            self.results.append(match_photo(result, photo, self.oriented))
+            self.results.append((match_photo(result, photo, self.oriented), sample['loss']))
 
-    def compute_metrics(self, results: list[PhotoMatch]) -> dict[str, float | None]:
-        evaluation = evaluate(results, self.dataset_meta['classes'], self.oriented)
-        return {**evaluation.overall, 'score_thr': evaluation.score_thr}
+    def compute_metrics(self, results: list[tuple[PhotoMatch, float]]) -> dict[str, float | None]:
+        evaluation = evaluate([match for match, _ in results], self.dataset_meta['classes'], self.oriented)
+        return {'val_loss': fmean(loss for _, loss in results), **evaluation.overall, 'score_thr': evaluation.score_thr}

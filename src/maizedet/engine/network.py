@@ -17,9 +17,11 @@ from .hardware import best_memory_format, choose_device, use_threads
 
 def inference_model(description: dict[str, Any], weights: dict[str, torch.Tensor], device: torch.device) -> Any:
     """The described model with these weights, in its cheapest exact form."""
-    with torch.device('meta'):  # no time or random numbers go into a start that is about to be replaced
+    # Our own layers keep every tensor in their state, so no time need go into a start that is about to be replaced.
+    all_ours = description.get('backbone', {}).get('type') == 'YOLO11Backbone'
+    with torch.device('meta') if all_ours else torch.random.fork_rng(devices=[]):
         model = MODELS.build(description)
-    model.load_state_dict(weights, assign=True)
+    model.load_state_dict(weights, assign=all_ours)
     model.float().fuse()
     model.to(device).use_memory_format(best_memory_format(device))
     return model

@@ -104,8 +104,8 @@ def choose_recipe(
     if small_data:
         chosen.update(SMALL_DATA, nominal_batch=batch_size * max(1, photos * epochs // (ENOUGH_STEPS * batch_size)))
         if pretrained:
-            chosen['backbone_rate'] = PRETRAINED_BACKBONE_RATE
-        if may_teach and photos * epochs >= TAUGHT_STEPS * batch_size:
+            chosen.update(backbone_rate=PRETRAINED_BACKBONE_RATE, mosaic_off_epochs=epochs // 2)
+        elif may_teach and photos * epochs >= TAUGHT_STEPS * batch_size:
             chosen['teacher'] = TEACHER
     reason = "the paper's"
     if chosen != paper:

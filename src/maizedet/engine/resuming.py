@@ -26,13 +26,17 @@ FLAG_TYPES = {
 }
 
 
-def identity(config: Config, dataset: LabelledSet, flags: dict[str, Any], processes: int) -> dict[str, Any]:
+def data_digest(dataset: LabelledSet, splits: tuple[str, ...] = ('train', 'val')) -> str:
     content = hashlib.sha256(repr(dataset.classes).encode())
-    for split in ('train', 'val'):
+    for split in splits:
         for photo in dataset.split(split):
             content.update(repr((split, photo.digest, [tuple(shape) for shape in photo.shapes])).encode())
+    return content.hexdigest()
+
+
+def identity(config: Config, dataset: LabelledSet, flags: dict[str, Any], processes: int) -> dict[str, Any]:
     settings = {key: value for key, value in config.to_dict().items() if key in DECISIVE}
-    return {'settings': {**settings, 'processes': processes}, 'data': content.hexdigest(), 'flags': flags}
+    return {'settings': {**settings, 'processes': processes}, 'data': data_digest(dataset), 'flags': flags}
 
 
 def load_last(folder: Path) -> Checkpoint | None:

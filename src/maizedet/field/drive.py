@@ -9,7 +9,7 @@ import numpy as np
 
 from maizedet.core.progress import track
 from maizedet.labels.dataset import SYNTHETIC_MARKER
-from maizedet.labels.sample import WIDTH, draw_plant, render_soil
+from maizedet.labels.sample import draw_plant, render_soil
 from maizedet.runtime.video import video_writer
 
 from .camera import Camera, View
@@ -17,8 +17,8 @@ from .camera import Camera, View
 CAMERA, SIZE, FPS = Camera(height_m=0.3, tilt_deg=45, focal_px=750), (960, 720), 20
 VIDEO, CAMERA_FILE, TRAVEL_LOG, TRUTH = 'drive.mp4', 'camera.yaml', 'travel.csv', 'plants.json'
 ROW_ACROSS_M, SPACING_M, MISSING, SHAKE_DEG = 0.1, 0.25, 0.08, 0.5
-# The soil's scale, and the depth at which a plant is as large as in the sample's photos.
-SOIL_PIXEL_M, PLAIN_DEPTH_M = 0.0016, 0.45
+# The size on the ground of a pixel of the sample's photos, so that soil and plants keep their proportions.
+SAMPLE_PIXEL_M = 0.0009
 
 
 def write_drive(folder: Path, seconds: float = 12, seed: int = 0) -> None:
@@ -59,12 +59,12 @@ def _soil(rng: np.random.Generator) -> np.ndarray:
 
 def _frame(view: View, travel: float, soil: np.ndarray, plants: np.ndarray, seed: int) -> np.ndarray:
     corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * SIZE
-    on_soil = (view.to_ground(corners) + np.array([travel, 1])) / SOIL_PIXEL_M
+    on_soil = (view.to_ground(corners) + np.array([travel, 1])) / SAMPLE_PIXEL_M
     warp = cv2.getPerspectiveTransform((corners - 0.5).astype(np.float32), on_soil.astype(np.float32))
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     pixels = cv2.warpPerspective(soil, warp, SIZE, flags=flags, borderMode=cv2.BORDER_WRAP)
     ground = plants - (travel, 0)
     for index in np.flatnonzero((ground[:, 0] > 0) & (ground[:, 0] < 1.2))[::-1]:  # the nearer hides the farther
         root, depth = view.to_pixels(ground[[index]])[0], view.in_camera(ground[[index]])[0, 2]
-        draw_plant(pixels, np.random.default_rng([seed, index]), root, SIZE[0] / WIDTH * PLAIN_DEPTH_M / depth * 0.8)
+        draw_plant(pixels, np.random.default_rng([seed, index]), root, SAMPLE_PIXEL_M * view.focal / depth)
     return pixels

@@ -15,12 +15,13 @@ FOUND_SHARE, FALSE_PER_FRAME = 0.8, 0.25
 SHAKE, JITTER_OF_WIDTH, SLIP = radians(0.6), 0.003, 0.03
 # A detection belongs to a plant within this many squared standard deviations.
 GATE = 16.0
-# Natural logarithms of the odds that a track is a plant: to report it, to report it at the last moment, and to drop it.
-SURE, LIKELY, HOPELESS, MOST_ODDS = 12.0, 1.5, -7.0, 30.0
+# Natural logarithms of the odds that a track is a plant. It is reported once sure, or at its last chance if not much
+# less likely than not; it counts as a neighbour once likely, and is dropped when hopeless.
+SURE, LIKELY, LAST_CHANCE, HOPELESS, MOST_ODDS = 12.0, 1.5, -1.5, -7.0, 30.0
 # A plant is reported early only if one sighting alone placed it this well, since shake need not average out.
 PRECISE_M = 0.011
 VAGUEST_M, SAME_PLANT_M, REMEMBERED_M = 0.08, 0.05, 3.0
-MOST_TRACKS = 2000
+MOST_TRACKS, LOOK_BACK, CUT_BELOW = 2000, 10, 0.985
 # A plant that crosses the view in this few frames may be seen only once.
 BRIEF_FRAMES, ON_ROW_M, VAGUEST_RANGE = 7, 0.04, 3.0
 
@@ -50,6 +51,7 @@ TRACK = np.dtype(
         ('place', float, 2),
         ('spread', float, (2, 2)),
         ('odds', float),
+        ('lateness', float),  # the odds lost by not being seen sooner
         ('best_error', float),
         ('first', float, 2),  # where along the travel it was first seen, and where the camera was
         ('sightings', int),
@@ -67,13 +69,13 @@ class Tracker:
         self.tracks: np.ndarray = np.zeros(0, TRACK)
         self.brisk_step = np.ptp(view.near_ground(VAGUEST_RANGE)[:, 0]) / BRIEF_FRAMES
         self.drift = np.zeros(2)
-        self.reported, self.time, self.travel, self.started = 0, 0.0, 0.0, False
+        self.reported, self.time, self.travel, self.frames = 0, 0.0, 0.0, 0
         self.pixel_variance = (SHAKE * view.focal) ** 2 + (JITTER_OF_WIDTH * max(view.width, view.height)) ** 2
 
     def update(self, time: float, travel: float, points: np.ndarray, scores: np.ndarray) -> list[Plant]:
         """Takes a frame's (N, 2) ground-contact pixels, and gives the plants that it confirms."""
-        step = travel - self.travel if self.started else 0.0
-        self.time, self.travel, self.started = time, travel, True
+        step = travel - self.travel if self.frames else 0.0
+        self.time, self.travel, self.frames = time, travel, self.frames + 1
         tracks, camera = self.tracks, np.array([travel, 0])
         tracks['spread'][:, 0, 0] += (SLIP * step) ** 2
 
@@ -84,11 +86,19 @@ class Tracker:
         seen['best_error'] = np.sqrt(seen['spread'][:, 0, 0] + seen['spread'][:, 1, 1])
         seen['sightings'], seen['score_sum'] = 1, scores
         seen['first'][:, 0], seen['first'][:, 1] = seen['place'][:, 0], travel
-        seen = seen[seen['best_error'] < VAGUEST_M]  # which also drops what is above the horizon
+        # This also drops what is above the horizon. A box that the frame's edge cuts does not show where its stem ends.
+        seen = seen[(seen['best_error'] < VAGUEST_M) & (points[:, 1] < CUT_BELOW * self.view.height)]
 
         visible = self.view.sees(tracks['place'] - camera)
         found, new = self._associate(seen)
         tracks['odds'][visible & ~found] += log(1 - FOUND_SHARE)
+        if new.any() and self.frames > 1:
+            earlier = (seen['place'][new] - camera)[:, None] + np.arange(1, min(self.frames, LOOK_BACK))[:, None] * (
+                step,
+                0,
+            )
+            chances = self.view.sees(earlier.reshape(-1, 2)).reshape(len(earlier), -1).sum(axis=1)
+            seen['lateness'][new] = chances * log(1 - FOUND_SHARE)
         remembered = (tracks['plant'] > 0) & (visible | (abs(tracks['place'][:, 0] - travel) < REMEMBERED_M))
         kept = remembered | ((visible | found) & (tracks['odds'] > HOPELESS))
         self.tracks = tracks = np.concatenate((tracks[kept], seen[new]))[-MOST_TRACKS:]
@@ -96,21 +106,32 @@ class Tracker:
         waiting = np.flatnonzero(tracks['plant'] == 0)
         if not len(waiting):
             return []
-        soon, odds = tracks['place'][waiting] - camera - (1.25 * step, 0), tracks['odds'][waiting]
+        soon, odds = (
+            tracks['place'][waiting] - camera - (1.25 * step, 0),
+            tracks['odds'][waiting] + tracks['lateness'][waiting],
+        )
+
         leaving = ~self.view.sees(soon)
         due = (odds > SURE) & ((tracks['best_error'][waiting] < PRECISE_M) | (soon[:, 0] < 0))
         for position in np.flatnonzero(leaving):
-            due[position] = odds[position] > LIKELY or (step > self.brisk_step and self._fills_a_gap(waiting[position]))
+            seen_twice = tracks['sightings'][waiting[position]] > 1
+            due[position] = (seen_twice and odds[position] > LAST_CHANCE) or (
+                step > self.brisk_step and self._fills_a_gap(waiting[position])
+            )
         return self._report(waiting[due])
 
     @property
     def slip(self) -> float:
         """The share by which the travel exceeds the plants' own motion. Far from 0, it or the camera file is wrong."""
-        return float(self.drift[0] / (self.drift[1] - self.drift[0])) if self.drift[1] > 10 else 0.0
+        return (
+            float(self.drift[0] / (self.drift[1] - self.drift[0])) if self.reported >= 15 and self.drift[1] > 0 else 0.0
+        )
 
     def finish(self) -> list[Plant]:
         """The plants still ahead when the frames end."""
-        return self._report(np.flatnonzero((self.tracks['plant'] == 0) & (self.tracks['odds'] > SURE / 2)))
+        return self._report(
+            np.flatnonzero((self.tracks['plant'] == 0) & (self.tracks['odds'] + self.tracks['lateness'] > SURE / 2))
+        )
 
     def _fills_a_gap(self, index: int) -> bool:
         """At speed, one sighting will do if it lies on the row, about one spacing past the last plant."""

@@ -16,7 +16,8 @@ IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 class PhotoMatch:
     """Detections by falling score. ``hits`` and ``ignored`` have a column for each IoU threshold.
 
-    ``pairs`` lists (detection, object) at IoU 0.5 whatever their classes, for the confusion matrix.
+    ``pairs`` lists (detection, object) at IoU 0.5 whatever their classes, for the confusion matrix. ``partners``
+    has the object that each detection hit at that IoU, or -1.
     """
 
     names: np.ndarray
@@ -29,6 +30,7 @@ class PhotoMatch:
     point_errors: np.ndarray
     truth_names: np.ndarray
     pairs: np.ndarray
+    partners: np.ndarray
 
 
 def greedy_match(overlaps: np.ndarray, thresholds: np.ndarray = IOU_THRESHOLDS) -> np.ndarray:
@@ -83,5 +85,15 @@ def match_photo(result: Result, photo: Photo, oriented: bool) -> PhotoMatch:
     is_hit = matches[pairs[:, 0], 0] == pairs[:, 1]
     pairs = pairs[np.lexsort((-any_class[pairs[:, 0], pairs[:, 1]], pairs[:, 0], ~is_hit))]
     return PhotoMatch(
-        names, result.scores[order], hits, prob_hits, ignored, duplicates, errors, gaps, truth_names, pairs
+        names,
+        result.scores[order],
+        hits,
+        prob_hits,
+        ignored,
+        duplicates,
+        errors,
+        gaps,
+        truth_names,
+        pairs,
+        matches[:, 0],
     )

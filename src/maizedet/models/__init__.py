@@ -2,7 +2,7 @@
 
 import maizedet.ops  # noqa: F401  (must come before mmdet and mmrotate)
 
-from . import blocks, heads, losses
+from . import baselines, blocks, heads, losses
 from .backbone import YOLO11Backbone
 from .detector import YOLODetector
 from .edge_neck import EdgeNeck
@@ -17,6 +17,7 @@ __all__ = [
     'YOLO11Backbone',
     'YOLO11Neck',
     'YOLODetector',
+    'baselines',
     'blocks',
     'heads',
     'losses',

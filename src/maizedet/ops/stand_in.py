@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from maizedet.core import nms as suppression
 from maizedet.core.boxes import to_corners
@@ -40,7 +41,23 @@ def box_iou_rotated(first: Tensor, second: Tensor, out: Tensor, *, mode_flag: in
     out.copy_(torch.from_numpy(shared / np.maximum(whole, 1e-14)).view_as(out))
 
 
-SERVED: dict[str, Callable[..., Any]] = {'nms': nms, 'nms_rotated': nms_rotated, 'box_iou_rotated': box_iou_rotated}
+def sort_vertices(vertices: Tensor, mask: Tensor, num_valid: Tensor) -> Tensor:
+    """Nine indices round each overlap of two boxes: its corners in turn, and then the first again and again."""
+    angles = torch.atan2(vertices[..., 1], vertices[..., 0]).masked_fill(~mask, torch.inf)
+    angles, order = angles.sort(dim=2)
+    ring = vertices.take_along_dim(order[..., None], dim=2)
+    repeated = F.pad((ring[:, :, 1:] - ring[:, :, :-1]).norm(dim=3) < 1e-4, (1, 0))
+    unwanted, places = (repeated | ~angles.isfinite()).byte().sort(dim=2, stable=True)
+    corners = torch.where(unwanted.bool(), order[..., :1], order.gather(2, places))[..., :8]
+    return torch.cat((corners, order[..., :1]), dim=2).int()
+
+
+SERVED: dict[str, Callable[..., Any]] = {
+    'nms': nms,
+    'nms_rotated': nms_rotated,
+    'box_iou_rotated': box_iou_rotated,
+    'diff_iou_rotated_sort_vertices_forward': sort_vertices,
+}
 
 
 class Extension(ModuleType):

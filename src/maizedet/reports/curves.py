@@ -13,7 +13,10 @@ MOST_LABELLED_CLASSES = 20
 
 def draw_training_curves(history: list[dict[str, float | None]], path: Path) -> None:
     panels = {
-        'Training losses': [name for name in history[0] if name.startswith('loss_')],
+        'Training losses, and the validation loss': [
+            *(name for name in history[0] if name.startswith('loss_')),
+            'val_loss',
+        ],
         'Validation mAP, by exact IoU': ['mAP50', 'mAP50-95'],
         'Validation precision and recall, at the best F1': ['P', 'R'],
     }

@@ -38,6 +38,19 @@ def _caption(text: str, colour: tuple[int, ...], size: int) -> Image.Image:
     return tag
 
 
+def outline(canvas: np.ndarray, ring: np.ndarray, colour: tuple[int, ...]) -> None:
+    fixed_point = ((ring - 0.5) * 16).round().astype(np.int32)
+    cv2.polylines(canvas, [fixed_point], True, colour, max(1, round(max(canvas.shape) / 450)), cv2.LINE_AA, shift=4)
+
+
+def captioned(pixels: np.ndarray, lines: list[str], size: int = 16) -> np.ndarray:
+    """Under a white band with these lines."""
+    band = Image.new('RGB', (pixels.shape[1], len(lines) * (size + 4)), 'white')
+    for row, line in enumerate(lines):
+        band.paste(_caption(line[:80], (255, 255, 255), size), (0, row * (size + 4)))
+    return np.vstack((np.asarray(band), pixels))
+
+
 def draw_boxes(
     pixels: np.ndarray,
     corners: np.ndarray,
@@ -49,8 +62,7 @@ def draw_boxes(
     canvas, long_side = np.array(pixels, order='C'), max(pixels.shape)
     colours = {name: class_colour(position) for position, name in enumerate(classes)}
     for ring, name in zip(corners, names, strict=True):
-        fixed_point = ((ring - 0.5) * 16).round().astype(np.int32)
-        cv2.polylines(canvas, [fixed_point], True, colours[name], max(1, round(long_side / 450)), cv2.LINE_AA, shift=4)
+        outline(canvas, ring, colours[name])
     picture, size = Image.fromarray(canvas), max(11, long_side // 55)
     if len(names) > MOST_CAPTIONS:
         for row, name in enumerate(name for name in classes if name in names):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from torch import nn
@@ -26,6 +27,7 @@ class ScheduleHook(Hook):
         self.norms = [(layer, layer.momentum) for layer in runner.model.modules() if isinstance(layer, nn.BatchNorm2d)]
 
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
+        torch.manual_seed(hash((runner.seed, runner.rank, runner.iter)))  # for baselines that sample as they learn
         recipe, wrapper, batches = self.recipe, runner.optim_wrapper, len(runner.train_dataloader)
         warmth = min(1.0, (runner.iter + 1) / max(1.0, recipe.warmup_epochs * batches))
 

@@ -1,0 +1,4 @@
+# YOLOv11-MPD's Table 7: LSDECD.
+_base_ = ['../baselines/yolo11.py']
+
+model = dict(head=dict(type='LSDECDHead'))

@@ -1,0 +1,23 @@
+Collections:
+- Name: PGi-YOLO
+  README: projects/pgi_yolo/README.md
+- Name: YOLOv11-MPD
+  README: projects/mpd/README.md
+- Name: Edge
+  README: docs/zoo.md
+Models:
+- Name: pgi-yolo_synthetic-rows
+  In Collection: PGi-YOLO
+  Config: configs/pgi_yolo_obb.py
+  README: zoo/pgi-yolo_synthetic-rows.md
+  Weights: zoo/pgi-yolo_synthetic-rows.safetensors
+  Metadata:
+    Training Data: synthetic-rows
+    Epochs: 30
+    SHA256: d3c582e37cabd64fd4304cc29ca29b322b7176ea8e11fa9c7bcdee4286d81a0e
+  Results:
+  - Task: Oriented Object Detection
+    Dataset: synthetic-rows, test split
+    Metrics:
+      mAP50: 100.0
+      mAP50-95: 96.9

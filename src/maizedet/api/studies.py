@@ -1,0 +1,140 @@
+"""``maizedet study``."""
+
+import csv
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from maizedet.core.errors import Interrupted, UserError
+from maizedet.core.files import PathLike, absolute, atomic_write, check_replaceable
+from maizedet.core.postprocess import SCORE_FLOOR
+from maizedet.core.progress import log
+from maizedet.core.results import read_results
+from maizedet.engine import folder as run_folder
+from maizedet.engine.config import load_config
+from maizedet.engine.resuming import DECISIVE, data_digest
+from maizedet.labels import LabelledSet, Photo, ReadOptions, read_dataset
+from maizedet.labels.splitting import with_splits
+from maizedet.labels.writing import check_outside
+from maizedet.metrics.pairing import pair_results
+from maizedet.reports import study_page
+from maizedet.reports.comparing import Facts, like_for_like
+from maizedet.reports.sheets import check_sheets, save_sheets
+from maizedet.reports.study_table import Run, StudyTable
+from maizedet.runtime.model_info import check_format_version
+
+from .comparison import method_notes, run_model
+from .data import built_in_sample
+from .detector import Detector
+from .study_plan import StudyPlan, folder_name
+from .training import train
+
+FORMAT_VERSION = 1
+PREDICTIONS, RECORD, REPORT = 'predictions.jsonl', 'finished.json', 'report.html'
+
+
+def study(
+    plan: PathLike,
+    data: PathLike | None = None,
+    *,
+    work_dir: PathLike | None = None,
+    seeds: list[int] | None = None,
+    cfg_options: dict[str, Any] | None = None,
+    read_options: ReadOptions | None = None,
+    device: str | None = None,
+    threads: int | None = None,
+    **settings: Any,
+) -> StudyTable:
+    """Trains and tests each model with each seed, and writes a report. Run again, it goes on where it stopped.
+
+    ``settings`` are ``epochs``, ``img_size``, ``batch_size`` and ``init``, and win over the study's own.
+    """
+    loaded = StudyPlan.load(plan)
+    options = {**loaded.settings.get('cfg_options', {}), **(cfg_options or {})}
+    chosen = replace(
+        loaded, seeds=seeds or loaded.seeds, settings={**loaded.settings, **settings, 'cfg_options': options}
+    )
+    folder = Path(work_dir or Path('work_dirs', 'studies', chosen.name))
+    check_replaceable(folder / REPORT, study_page.SIGNATURE.encode())
+    check_sheets(folder / 'table')
+    if data is None:
+        log.warning('no --data given: studying the generated, synthetic sample of maize rows')
+    dataset = with_splits(read_dataset(data or built_in_sample(), read_options))
+    check_outside(folder, dataset.folders)
+    split = 'test' if dataset.split('test') else 'val'
+    trained_on = {photo.digest for photo in dataset.split('train')}
+    photos = [photo for photo in dataset.split(split) if photo.digest not in trained_on]
+    # Every config is loaded now, so that a mistake in the last does not wait for hours.
+    identities = {name: _identity(config, chosen, dataset) for name, config in chosen.models.items()}
+
+    runs: dict[str, list[Run]] = {name: [] for name in chosen.models}
+    for seed in chosen.seeds:
+        for name, config in chosen.models.items():
+            place = folder / folder_name(name) / f'seed{seed}'
+            log.info(f'{name}, seed {seed}: {"finished" if (place / RECORD).exists() else "training"}')
+            if not (place / RECORD).exists():
+                try:
+                    best = train(
+                        config,
+                        data,
+                        seed=seed,
+                        work_dir=place,
+                        resume=(place / run_folder.LAST).exists() or (place / run_folder.LOG).exists(),
+                        read_options=read_options,
+                        device=device,
+                        threads=threads,
+                        **chosen.settings,
+                    )
+                except KeyboardInterrupt:
+                    raise Interrupted('stopped. The same command goes on from the last finished epoch') from None
+                _test(Detector(best, SCORE_FLOOR, device, threads), photos, identities[name], place)
+            runs[name].append(_finished_run(place, identities[name], photos, dataset))
+
+    notes = method_notes(split, photos, dataset, threads)
+    if split == 'val':
+        notes.append(
+            'These photos also chose each checkpoint, as the dataset has no test split, so all figures read high.'
+        )
+    summary = StudyTable.of(runs, photos, notes)
+    save_sheets(summary.rows, summary.notes, folder / 'table')
+    study_page.write_page(f'{chosen.name} on {absolute(dataset.root).name}', summary, runs, photos, folder / REPORT)
+    log.info(f'report: {folder / REPORT}; tables: {folder / "table"}.md, .csv and .tex')
+    return summary
+
+
+def _identity(config: str, plan: StudyPlan, dataset: LabelledSet) -> dict[str, Any]:
+    """All that decides a run, but for its seed."""
+    flags = {key: value for key, value in plan.settings.items() if key not in ('init', 'cfg_options')}
+    loaded = load_config(config, {**plan.settings['cfg_options'], **flags}).to_dict()
+    settings = {key: loaded[key] for key in (*DECISIVE, 'paper_recipe') if key != 'seed'}
+    digest = data_digest(dataset, ('train', 'val', 'test'))
+    return json.loads(json.dumps({**settings, 'init': str(plan.settings.get('init')), 'data': digest}))
+
+
+def _test(detector: Detector, photos: list[Photo], identity: dict[str, Any], place: Path) -> None:
+    results, facts = run_model(detector, photos)
+    with atomic_write(place / PREDICTIONS) as file:
+        file.writelines(result.to_line() for result in results)
+    with atomic_write(place / RECORD) as file:
+        file.write(
+            json.dumps({'format_version': FORMAT_VERSION, 'facts': asdict(facts), 'identity': identity}).encode()
+        )
+
+
+def _finished_run(place: Path, identity: dict[str, Any], photos: list[Photo], dataset: LabelledSet) -> Run:
+    try:
+        record = json.loads((place / RECORD).read_bytes())
+        check_format_version(place / RECORD, record['format_version'], FORMAT_VERSION)
+        facts, changed = (
+            Facts(**record['facts']),
+            [key for key in identity if record['identity'].get(key) != identity[key]],
+        )
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise UserError(f'{place / RECORD} is damaged; delete it, and the run is tested again') from None
+    if changed:
+        raise UserError(f'{place} was run with other {", ".join(changed)}; choose another --work-dir')
+    results = [result for result, _ in pair_results(read_results(place / PREDICTIONS), replace(dataset, photos=photos))]
+    with (place / run_folder.RESULTS).open(encoding='utf-8') as file:
+        history = [{key: float(value) for key, value in row.items() if value} for row in csv.DictReader(file)]
+    return Run(facts, results, like_for_like(results, photos, dataset.classes, facts), history)

@@ -1,0 +1,73 @@
+"""One table as Markdown, CSV, LaTeX and HTML. In each, users' names stay text."""
+
+import csv
+import html
+import io
+import re
+from pathlib import Path
+
+from maizedet.core.files import atomic_write, check_replaceable
+
+from .results_csv import as_text
+
+Rows = list[list[str]]
+
+LATEX = {
+    **{mark: f'\\{mark}' for mark in '&%$#_{}'},
+    **{mark: f'{{{mark}}}' for mark in '[]*'},  # at the start of a row, the line break before would take them
+    '\\': r'\textbackslash{}',
+    '~': r'\textasciitilde{}',
+    '^': r'\textasciicircum{}',
+    '<': r'\textless{}',
+    '>': r'\textgreater{}',
+    '|': r'\textbar{}',
+    '±': r'$\pm$',
+}
+SIGNATURES = {'.md': b'| mAP50-95 |', '.csv': b',mAP50-95,', '.tex': b'& mAP50-95 &'}
+
+
+def as_markdown(rows: Rows, notes: list[str]) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r'([\\`*_\[\]<>|&$~])', r'\\\1', ' '.join(text.split()))
+
+    lines = [f'| {" | ".join(map(escaped, row))} |' for row in rows]
+    return (
+        '\n'.join([lines[0], '|---' * len(rows[0]) + '|', *lines[1:], *(f'\n{escaped(note)}' for note in notes)]) + '\n'
+    )
+
+
+def as_csv(rows: Rows, notes: list[str]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [[cell if re.fullmatch(r'[+-][\d.]*', cell) else as_text(cell) for cell in row] for row in rows]
+    )
+    return '\ufeff' + text.getvalue()
+
+
+def as_latex(rows: Rows, notes: list[str]) -> str:
+    lines = [
+        ' & '.join(' '.join(cell.split()).translate(str.maketrans(LATEX)) for cell in row) + r' \\' for row in rows
+    ]  # type: ignore[arg-type]
+    body = [r'\hline', lines[0], r'\hline', *lines[1:], r'\hline']
+    comments = [f'% {" ".join(note.split())}' for note in notes]
+    return '\n'.join([*comments, rf'\begin{{tabular}}{{l{"r" * (len(rows[0]) - 1)}}}', *body, r'\end{tabular}']) + '\n'
+
+
+def as_html(rows: Rows) -> str:
+    lines = [
+        ''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in row)
+        for row, tag in zip(rows, ['th', *['td'] * len(rows)], strict=False)
+    ]
+    return '<div class="wide"><table>' + ''.join(f'<tr>{line}</tr>' for line in lines) + '</table></div>'
+
+
+def check_sheets(prefix: Path) -> None:
+    for suffix, signature in SIGNATURES.items():
+        check_replaceable(Path(f'{prefix}{suffix}'), signature)
+
+
+def save_sheets(rows: Rows, notes: list[str], prefix: Path) -> None:
+    check_sheets(prefix)
+    for suffix, write in zip(SIGNATURES, (as_markdown, as_csv, as_latex), strict=True):
+        with atomic_write(Path(f'{prefix}{suffix}')) as file:
+            file.write(write(rows, notes).encode('utf-8', 'backslashreplace'))

@@ -1,0 +1,46 @@
+import os
+
+import numpy as np
+import pytest
+import torch
+
+import maizedet
+from maizedet.engine.config import load_config
+from maizedet.registry import MODELS
+from support import TINY
+
+BASELINES = ['faster_rcnn', 'ssd', 'rtmdet_r', 'rt_detr', 'deim']
+# Stands in for ResNet-50 where only the wiring is tested.
+LIGHT = 'model.backbone.name=mobilenetv3_small_050'
+
+
+@pytest.mark.parametrize('name', BASELINES)
+def test_each_trains_tests_and_predicts_on_a_cpu_through_the_usual_commands(cli, sample, name):
+    options = [
+        '--cfg-options',
+        'precision=auto' if name == 'rtmdet_r' else LIGHT,
+        *['model.regions=16'] * (name == 'faster_rcnn'),
+    ]
+    assert cli('train', name, '--data', sample, '--epochs', 1, *TINY, '--work-dir', 'run', *options).status == 0
+    assert 'test split, 2 synthetic photos' in cli('test', 'run/best.pth', '--data', sample).out
+    (result,) = maizedet.Detector('run/best.pth', 0)(np.zeros((50, 90, 3), np.uint8))
+    assert (result.oriented, set(result.names)) == (name == 'rtmdet_r', {'rsj'})
+    assert 'does not export' in cli('export', 'run/best.pth', '--out', 'model.onnx').err
+
+
+def test_faster_rcnn_has_the_papers_size():
+    with torch.device('meta'):
+        assert sum(value.numel() for value in MODELS.build(load_config('faster_rcnn').model).parameters()) == 41_348_181
+
+
+@pytest.mark.skipif('MAIZEDET_SLOW' not in os.environ, reason='minutes each, and a download; set MAIZEDET_SLOW=1')
+@pytest.mark.parametrize('name', BASELINES)
+def test_each_can_overfit_a_few_photos(tmp_path, name):
+    maizedet.make_sample(tmp_path / 'rows', photos=4)
+    options = {'augmentation': [{'type': 'MosaicWarp', 'scale': 0, 'shift': 0, 'flip_horizontal': 0}]}
+    options.update({'recipe.mosaic_off_epochs': 150, 'recipe.nominal_batch': 2, 'recipe.warmup_epochs': 15})
+    options.update(
+        {'train_cfg.val_interval': 150, 'recipe.lr': 0.004} if name == 'rtmdet_r' else {'train_cfg.val_interval': 150}
+    )
+    best = maizedet.train(name, tmp_path / 'rows', epochs=150, img_size=160, batch_size=2, cfg_options=options)
+    assert maizedet.test(best, tmp_path / 'rows', split='train')['mAP50'] > 0.9
