@@ -6,6 +6,21 @@ Collections:
 - Name: Edge
   README: docs/zoo.md
 Models:
+- Name: mpd_maize-leaf
+  In Collection: YOLOv11-MPD
+  Config: configs/yolov11_mpd.py
+  README: zoo/mpd_maize-leaf.md
+  Weights: zoo/mpd_maize-leaf.safetensors
+  Metadata:
+    Training Data: maize-leaf
+    Epochs: 0
+    SHA256: 14403bd0cb4a778169f4852b623e1cf37c6652d62a81cd59f05c08792cf34326
+  Results:
+  - Task: Object Detection
+    Dataset: maize-leaf, validation split
+    Metrics:
+      mAP50: 0
+      mAP50-95: 0
 - Name: pgi-yolo_synthetic-rows
   In Collection: PGi-YOLO
   Config: configs/pgi_yolo_obb.py

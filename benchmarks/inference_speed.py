@@ -21,8 +21,6 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-from peer import DEFAULT_FOLDER, peer_python, peer_variables
-from training_speed import as_phone_photo
 
 import maizedet
 from maizedet.api.comparison import short_names
@@ -31,6 +29,8 @@ from maizedet.core.postprocess import SCORE_FLOOR
 from maizedet.labels import LabelledSet
 from maizedet.labels.writing import write_dataset
 from maizedet.reports.tables import table
+from peer import DEFAULT_FOLDER, peer_python, peer_variables
+from training_speed import as_phone_photo
 
 SIZE, PHOTOS, PHONE_PHOTOS = 640, 12, 3
 PEER_SCRIPT = Path(__file__).with_name('peer_predict.py')
@@ -79,7 +79,7 @@ def time_peer(process: Any, model: Path, photos: list[str]) -> list[float]:
 
 
 def medians(timers: dict[tuple[str, str], Timer], photos: list[str], rounds: int) -> dict[tuple[str, str], float]:
-    samples = defaultdict(list)
+    samples: dict[tuple[str, str], list[float]] = defaultdict(list)
     for _ in range(rounds):
         for key, timer in timers.items():
             time.sleep(0.1)  # until the last contender's threads have stopped spinning
@@ -90,7 +90,10 @@ def medians(timers: dict[tuple[str, str], Timer], photos: list[str], rounds: int
 def ratios(title: str, times: dict[tuple[str, str], float], pairs: dict[str, str]) -> str:
     rows = [[title, 'float', 'int8', 'peer', *PEER_FORMS, 'x default', 'x best']]
     for name, network in pairs.items():
-        ours, theirs = [times.get((name, form)) for form in ('float', 'int8')], [times[network, form] for form in PEER_FORMS]
+        ours, theirs = (
+            [times.get((name, form)) for form in ('float', 'int8')],
+            [times[network, form] for form in PEER_FORMS],
+        )
         best = min(filter(None, ours))
         cells = [[f'{value:.1f}' if value else '-' for value in side] for side in (ours, theirs)]
         rows.append([name, *cells[0], network, *cells[1], f'{theirs[0] / best:.2f}', f'{min(theirs) / best:.2f}'])
@@ -126,7 +129,10 @@ def main() -> None:
 
     names = short_names([model for model, _ in options.pair])
     pairs = {name: network for name, (_, network) in zip(names, options.pair, strict=True)}
-    ours = {name: export_ours(model, work / 'ours' / name, options) for name, (model, _) in zip(names, options.pair, strict=True)}
+    ours = {
+        name: export_ours(model, work / 'ours' / name, options)
+        for name, (model, _) in zip(names, options.pair, strict=True)
+    }
     theirs = {network: export_peer(network, work / network, dataset, peer) for network in dict.fromkeys(pairs.values())}
     if not options.rounds:
         return
@@ -140,7 +146,9 @@ def main() -> None:
         for name, files in ours.items():
             for form, path in files.items():
                 timers[name, form] = partial(time_ours, maizedet.Detector(path, threads=options.threads))
-            timers.update({(pairs[name], form): partial(time_peer, process, path) for form, path in theirs[pairs[name]].items()})
+            timers.update(
+                {(pairs[name], form): partial(time_peer, process, path) for form, path in theirs[pairs[name]].items()}
+            )
         print(ratios('ms a photo', medians(timers, photos, options.rounds), pairs))
         print(ratios('12 megapixels', medians(timers, phone_photos, options.rounds), pairs))
 
@@ -149,7 +157,8 @@ def main() -> None:
     own_code = f'import maizedet; maizedet.Detector({str(ours[name]["float"])!r})({photos[0]!r}){peak}'
     peer_code = f'from ultralytics import YOLO; YOLO({str(theirs[pairs[name]]["default"])!r})({photos[0]!r}){peak}'
     own_start = start_up(lambda: subprocess.Popen([sys.executable, '-c', own_code], stdout=subprocess.PIPE, text=True))
-    print(f'process start to first result: {name} {own_start}; the peer {start_up(lambda: peer(["-c", peer_code], stdout=subprocess.PIPE))}')
+    peer_start = start_up(lambda: peer(['-c', peer_code], stdout=subprocess.PIPE))
+    print(f'process start to first result: {name} {own_start}; the peer {peer_start}')
     print(f'{name} on a frame with {len(crowded.objects)} objects, at the evaluation floor:')
     print(maizedet.bench(ours[name]['float'], crowded.file, runs=20, score_thr=SCORE_FLOOR, threads=options.threads))
 

@@ -29,7 +29,11 @@ def export(network: str, folder: Path, shape: list[int], data: str) -> None:
     """With three classes and random weights: it finds nothing, and so spends no time on NMS."""
     description = folder / f'{network}.yaml'
     description.write_text(json.dumps({**YOLO(f'{network}.yaml').model.yaml, 'nc': 3}), encoding='utf-8')
-    settings = {'default': {}, 'rectangular': {'imgsz': shape}, 'own-int8': {'imgsz': shape, 'int8': True, 'data': data}}
+    settings = {
+        'default': {},
+        'rectangular': {'imgsz': shape},
+        'own-int8': {'imgsz': shape, 'int8': True, 'data': data},
+    }
     for name, options in settings.items():
         Path(YOLO(description).export(format='onnx', **options)).replace(folder / f'{name}.onnx')  # type: ignore[arg-type]
     files = folder / 'rectangular.onnx', folder / 'blanket-int8.onnx'

@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from copy import deepcopy
 from pathlib import Path
 
 import cv2
@@ -103,15 +104,13 @@ def test_a_float_export_has_no_half_precision_and_no_paths(exported):
     assert b'site-packages' not in exported.read_bytes()
 
 
-@pytest.mark.parametrize('damaged', ['side_towers.2.2', 'class_towers.0.4'])
-def test_a_graph_that_differs_leaves_no_file(monkeypatch, damaged):
+@pytest.mark.parametrize('towers', ['side_towers', 'angle_towers', 'class_towers'])
+def test_a_graph_that_differs_leaves_no_file(monkeypatch, towers):
     def mistrace(model):
-        layers = [model.head.get_submodule(f'{damaged[:-4]}.{level}.{damaged[-1]}') for level in range(4)]
-        for sign in (1, -1):
-            for layer in layers:
-                layer.bias.data[: len(layer.bias) // 8 + 1] += 3 * sign
-            graph = trace(model) if sign == 1 else graph  # noqa: F821
-        return graph
+        model = deepcopy(model)
+        for tower in getattr(model.head, towers):
+            tower[-1].weight.data *= 0.3
+        return trace(model)
 
     monkeypatch.setattr(exporting, 'trace', mistrace)
     with pytest.raises(UserError, match='differs from PyTorch'):

@@ -102,7 +102,7 @@ class MakesMarker:
     ],
 )
 def test_a_pt_file_runs_no_code(model, message):
-    torch.save({'model': model}, 'other.pt')
+    torch.save({'model': model, 'made by': 'ultralytics.nn.tasks'}, 'other.pt')
     with pytest.raises(UserError, match=message):
         Start.load('other.pt')
     assert not Path('marker').exists()

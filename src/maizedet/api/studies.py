@@ -31,7 +31,7 @@ from .study_plan import StudyPlan, folder_name
 from .training import train
 
 FORMAT_VERSION = 1
-PREDICTIONS, RECORD, REPORT = 'predictions.jsonl', 'finished.json', 'report.html'
+SETTINGS, PREDICTIONS, RECORD, REPORT = 'settings.json', 'predictions.jsonl', 'finished.json', 'report.html'
 
 
 def study(
@@ -68,6 +68,9 @@ def study(
     # Every config is loaded now, so that a mistake in the last does not wait for hours.
     identities = {name: _identity(config, chosen, dataset) for name, config in chosen.models.items()}
 
+    for name, identity in identities.items():
+        _claim(folder / folder_name(name), identity)
+
     runs: dict[str, list[Run]] = {name: [] for name in chosen.models}
     for seed in chosen.seeds:
         for name, config in chosen.models.items():
@@ -88,8 +91,8 @@ def study(
                     )
                 except KeyboardInterrupt:
                     raise Interrupted('stopped. The same command goes on from the last finished epoch') from None
-                _test(Detector(best, SCORE_FLOOR, device, threads), photos, identities[name], place)
-            runs[name].append(_finished_run(place, identities[name], photos, dataset))
+                _test(Detector(best, SCORE_FLOOR, device, threads), photos, place)
+            runs[name].append(_finished_run(place, photos, dataset))
 
     notes = method_notes(split, photos, dataset, threads)
     if split == 'val':
@@ -112,28 +115,39 @@ def _identity(config: str, plan: StudyPlan, dataset: LabelledSet) -> dict[str, A
     return json.loads(json.dumps({**settings, 'init': str(plan.settings.get('init')), 'data': digest}))
 
 
-def _test(detector: Detector, photos: list[Photo], identity: dict[str, Any], place: Path) -> None:
+def _claim(folder: Path, identity: dict[str, Any]) -> None:
+    """All seeds of a model share its settings and data, however often the study is taken up again."""
+    if any(folder.glob('seed*')):
+        stored = _read(folder / SETTINGS)
+        if changed := [key for key in identity if stored.get(key) != identity[key]]:
+            raise UserError(f'{folder} was run with other {", ".join(changed)}; choose another --work-dir')
+    else:
+        _write(folder / SETTINGS, identity)
+
+
+def _write(path: Path, record: dict[str, Any]) -> None:
+    with atomic_write(path) as file:
+        file.write(json.dumps({'format_version': FORMAT_VERSION, **record}).encode())
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        record = json.loads(path.read_bytes())
+        check_format_version(path, record.pop('format_version'), FORMAT_VERSION)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise UserError(f'{path} is damaged') from None
+    return record
+
+
+def _test(detector: Detector, photos: list[Photo], place: Path) -> None:
     results, facts = run_model(detector, photos)
     with atomic_write(place / PREDICTIONS) as file:
         file.writelines(result.to_line() for result in results)
-    with atomic_write(place / RECORD) as file:
-        file.write(
-            json.dumps({'format_version': FORMAT_VERSION, 'facts': asdict(facts), 'identity': identity}).encode()
-        )
+    _write(place / RECORD, asdict(facts))
 
 
-def _finished_run(place: Path, identity: dict[str, Any], photos: list[Photo], dataset: LabelledSet) -> Run:
-    try:
-        record = json.loads((place / RECORD).read_bytes())
-        check_format_version(place / RECORD, record['format_version'], FORMAT_VERSION)
-        facts, changed = (
-            Facts(**record['facts']),
-            [key for key in identity if record['identity'].get(key) != identity[key]],
-        )
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise UserError(f'{place / RECORD} is damaged; delete it, and the run is tested again') from None
-    if changed:
-        raise UserError(f'{place} was run with other {", ".join(changed)}; choose another --work-dir')
+def _finished_run(place: Path, photos: list[Photo], dataset: LabelledSet) -> Run:
+    facts = Facts(**_read(place / RECORD))
     results = [result for result, _ in pair_results(read_results(place / PREDICTIONS), replace(dataset, photos=photos))]
     with (place / run_folder.RESULTS).open(encoding='utf-8') as file:
         history = [{key: float(value) for key, value in row.items() if value} for row in csv.DictReader(file)]

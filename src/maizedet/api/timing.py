@@ -72,7 +72,7 @@ def bench(
         if source is None:
             sample.write_bytes(encode_jpeg(render_rows(np.random.default_rng(0))[0]))
         milliseconds = time_stages(detector, _endless(sample if source is None else source), runs)
-    libraries = [name for name in ('onnxruntime', 'torch', 'numpy', 'cv2') if name in sys.modules]
+    libraries = [name for name in ('onnxruntime', 'torch', 'numpy', 'cv2') if sys.modules.get(name)]
     versions = ', '.join(f'{name} {sys.modules[name].__version__}' for name in libraries)
     facts = {
         'model': f'{model}, {detector.info.img_size} px, score {detector.score_thr:g}, loaded in {loading:.2f} s',

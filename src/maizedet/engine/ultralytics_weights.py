@@ -1,6 +1,7 @@
 """Reading the weights of a YOLO11 that Ultralytics saved, with neither its code nor any other run."""
 
 import re
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -48,9 +49,17 @@ class Inert:
         pass
 
 
+def is_ultralytics(path: Path) -> bool:
+    """Its files are called ``.pt``, and unlike ours hold classes."""
+    if path.suffix != '.pt':
+        return False
+    check_archive(path)
+    with zipfile.ZipFile(path) as archive:
+        return any(b'ultralytics.nn' in archive.read(name) for name in archive.namelist() if name.endswith('data.pkl'))
+
+
 def read_ultralytics(path: Path) -> tuple[dict[str, Tensor], list[str]]:
     """The weights under our names, and the classes."""
-    check_archive(path)
     try:
         named = torch.serialization.get_unsafe_globals_in_checkpoint(path)
         with torch.serialization.safe_globals([(Inert, name) for name in named]):

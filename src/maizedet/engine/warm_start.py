@@ -15,7 +15,7 @@ from maizedet.models.heads.yolo11 import ClassOutput
 from maizedet.runtime.zoo import find_model
 
 from .checkpoint import Checkpoint
-from .ultralytics_weights import read_ultralytics
+from .ultralytics_weights import is_ultralytics, read_ultralytics
 
 LEAST_SHARE = 0.1
 TOWER = re.compile(r'(?<=_towers\.)\d')
@@ -34,7 +34,7 @@ class Start:
         path, name = find_model(model), Path(model).name
         if path.suffix == '.onnx':
             raise UserError(f'{path} is exported, and cannot be trained; start from its checkpoint')
-        if path.suffix == '.pt':
+        if is_ultralytics(path):
             log.info("Ultralytics' weights are under the AGPL, which it holds to cover models trained from them too")
             return cls(name, *read_ultralytics(path))
         checkpoint = Checkpoint.load(path)

@@ -131,5 +131,7 @@ class VisualTravel:
         leaves = cv2.dilate((green > 1.05 * np.maximum(red, blue) + 4).astype(np.float32), np.ones((5, 5)))
         grey, soil = red + green + blue, (1 - leaves) * (self.window > 0)
         # The local mean is of soil alone. Else the frame's edge, which never moves, would show through.
-        mean = cv2.GaussianBlur(grey * soil, (0, 0), 3) / (cv2.GaussianBlur(soil, (0, 0), 3) + 1e-6)
+        mean = cv2.GaussianBlur(np.asarray(grey * soil, np.float32), (0, 0), 3) / (
+            cv2.GaussianBlur(soil, (0, 0), 3) + 1e-6
+        )
         return ((grey - mean) * soil).clip(-40, 40) * cv2.blur(soil, (5, 5)) * self.window

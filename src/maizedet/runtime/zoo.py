@@ -60,9 +60,16 @@ class Entry:
 
 
 def entries(index: PathLike | None = None) -> dict[str, Entry]:
-    """The shipped models, and those of ``index``, which by default is named by ``MAIZEDET_ZOO``."""
-    places = shipped_folder() / 'model-index.yml', index or os.environ.get(INDEX_VARIABLE)
-    return {entry.name: entry for place in places if place for entry in _read_index(os.fspath(place))}
+    """The shipped models, and those of ``index``, which by default is named by ``MAIZEDET_ZOO``.
+
+    A shipped name always means the shipped model.
+    """
+    lab = index or os.environ.get(INDEX_VARIABLE)
+    return {**(_read_index(os.fspath(lab)) if lab else {}), **_shipped()}
+
+
+def _shipped() -> dict[str, Entry]:
+    return _read_index(os.fspath(shipped_folder() / 'model-index.yml'))
 
 
 def find_model(model: PathLike) -> Path:
@@ -74,13 +81,13 @@ def find_model(model: PathLike) -> Path:
         raise UserError(f'{path} is a folder; did you mean {path / "best.pth"}?')
     if path.suffix in (*SUFFIXES, '.pt') or len(path.parts) > 1:
         raise UserError(f'{path}: no such model file')
-    known = entries()
+    known = shipped if str(model) in (shipped := _shipped()) else entries()
     if str(model) not in known:
         raise UserError(f'{model} is neither a model file nor a zoo name; the zoo has {", ".join(known)}')
     return known[str(model)].fetch()
 
 
-def _read_index(place: str) -> list[Entry]:
+def _read_index(place: str) -> dict[str, Entry]:
     import yaml  # a model given by its file needs none of this
 
     place = _from_hub(place)
@@ -91,7 +98,7 @@ def _read_index(place: str) -> list[Entry]:
     else:
         content = Path(place).read_bytes()
     try:
-        return [_entry(model, place) for model in yaml.safe_load(content)['Models']]
+        return {(entry := _entry(model, place)).name: entry for model in yaml.safe_load(content)['Models']}
     except KeyError as error:
         raise UserError(f'{place}: the key {error} is missing') from None
     except (yaml.YAMLError, TypeError, ValueError, AttributeError, RecursionError) as error:

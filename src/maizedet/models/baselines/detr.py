@@ -68,9 +68,8 @@ class DETRBaseline(BaseDetector):
         self.head, self.backbone = Outputs(False, **head), MODELS.build(backbone)
         widths = list(self.backbone.out_channels)
         # The library sizes its layers from a backbone of its own, which is then dropped.
-        stand_in = transformers.ResNetConfig(
-            hidden_sizes=widths, depths=[1] * 4, out_indices=list(range(5 - self.levels, 5))
-        )
+        stages = {'hidden_sizes': widths, 'depths': [1] * 4, 'out_indices': list(range(5 - self.levels, 5))}
+        stand_in = transformers.AutoConfig.for_model('resnet', **stages)
         config = getattr(transformers, f'{prefix}Config')(
             backbone_config=stand_in,
             encoder_in_channels=widths[-self.levels :],
