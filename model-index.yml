@@ -13,14 +13,14 @@ Models:
   Weights: zoo/mpd_maize-leaf.safetensors
   Metadata:
     Training Data: maize-leaf
-    Epochs: 0
-    SHA256: 14403bd0cb4a778169f4852b623e1cf37c6652d62a81cd59f05c08792cf34326
+    Epochs: 62
+    SHA256: 2cbd8160fbe6940aa5613fb4b892eedc7675ed4b0f79731465b6873efe7d9993
   Results:
   - Task: Object Detection
     Dataset: maize-leaf, validation split
     Metrics:
-      mAP50: 0
-      mAP50-95: 0
+      mAP50: 67.1
+      mAP50-95: 42.1
 - Name: pgi-yolo_synthetic-rows
   In Collection: PGi-YOLO
   Config: configs/pgi_yolo_obb.py

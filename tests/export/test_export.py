@@ -16,6 +16,8 @@ from maizedet import Detector, UserError
 from maizedet.api import exporting
 from maizedet.engine.config import load_config
 from maizedet.export.graph import trace
+from maizedet.export.wide_stem import with_wide_stem
+
 from maizedet.registry import MODELS
 from oracles import scrambled
 from support import ROWS_MODEL, assert_same_results, same_corners, untrained, write, yolo_configs
@@ -150,6 +152,15 @@ def test_int8_that_loses_accuracy_leaves_no_file(cli, sample, monkeypatch):
     monkeypatch.setattr(exporting, 'trials', ruined)
     run = cli('export', ROWS_MODEL, '--out', 'int8.onnx', '--int8', '--data', sample)
     assert (run.status, 'INT8 loses more than 1 point' in run.err, Path('int8.onnx').exists()) == (1, True, False)
+
+
+@pytest.mark.parametrize('name', ['edge', 'yolo11'])
+def test_the_wide_stem_is_exact(name):
+    graph = trace(Detector(untrained(name, 'model.pth')).network.model)
+    feed = {'image': np.random.default_rng(0).integers(0, 255, (64, 96, 3), np.uint8), 'score_thr': np.zeros((), 'f')}
+    plain, wide = (one.SerializeToString() for one in (graph, with_wide_stem(graph)))
+    assert len(wide) > len(plain)
+    assert_close(*(onnxruntime.InferenceSession(one).run(None, feed) for one in (plain, wide)), atol=0.01, rtol=1e-3)
 
 
 def test_the_layer_that_suffers_is_the_first_left_in_float(sample):

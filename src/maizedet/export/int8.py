@@ -16,8 +16,10 @@ from onnxruntime import quantization
 from maizedet.core.progress import track
 from maizedet.runtime.onnx_network import open_session
 
+from .wide_stem import STEM_STEPS, with_wide_stem
+
 # These only move values, which is a plain copy where both sides share a scale.
-MOVERS = ('Concat', 'Resize', 'MaxPool')
+MOVERS = ('Concat', 'Resize', 'MaxPool', 'Transpose', 'Reshape')
 # Below this SiLU is within 0.015 of zero, so no integer levels are spent there.
 SILU_FLOOR = -6.0
 
@@ -30,10 +32,10 @@ class Quantiser:
     """
 
     def __init__(self, graph: onnx.ModelProto, model: Any, inputs: Sequence[np.ndarray]) -> None:
-        self.graph, self.example = graph, _feed(inputs[0])
+        self.graph, self.example = with_wide_stem(graph), _feed(inputs[0])
         kept = tuple(f'model.{name}.' for name, layer in model.named_modules() if getattr(layer, 'keep_float', False))
         self.blocks: dict[str, set[str]] = defaultdict(set)
-        for node in graph.graph.node:
+        for node in self.graph.graph.node:
             if node.op_type == 'Conv' and not node.input[1].startswith(kept):
                 self.blocks[_block(node)].add(node.name)
         self.ranges = self._calibrate(inputs)
@@ -66,6 +68,8 @@ class Quantiser:
         integer: set[str] = set()
         for node in self.graph.graph.node:
             follows = node.op_type in ('Relu', 'Sigmoid', 'Mul', 'Add', *MOVERS) and set(_data(node)) <= integer
+            if node.op_type in ('Transpose', 'Reshape'):  # all but the stem's lead into attention or the box towers
+                follows &= node.name.endswith(STEM_STEPS)
             if node.name in convolutions or follows:
                 nodes.append(node)
                 integer.update(node.output)
@@ -109,7 +113,7 @@ class Quantiser:
 
 
 def _data(node: NodeProto) -> Iterable[str]:
-    return node.input[:1] if node.op_type in ('Conv', 'Resize') else node.input
+    return node.input[:1] if node.op_type in ('Conv', 'Resize', 'Reshape') else node.input
 
 
 def _feed(pixels: np.ndarray) -> dict[str, np.ndarray]:

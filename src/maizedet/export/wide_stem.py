@@ -1,0 +1,58 @@
+"""An exact rewrite of the first convolution, for INT8.
+
+ONNX Runtime's fast integer kernels need the input channels in fours, and a photo has three. Four neighbouring pixels
+read as one of twelve channels cost no copy, and the convolution then gives two output pixels at a time.
+"""
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+
+STEM_STEPS = ('/channels_last', '/regrouped', '/channels_first')
+
+
+def with_wide_stem(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A copy, rewritten where the first convolution is a plain 3 x 3 one with stride 2."""
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    graph, tensors = copy.graph, {tensor.name: tensor for tensor in copy.graph.initializer}
+    nodes = list(graph.node)
+    conv = next(node for node in nodes if node.op_type == 'Conv')
+    settings = {attribute.name: helper.get_attribute_value(attribute) for attribute in conv.attribute}
+    plain = {'dilations': [1, 1], 'group': 1, 'kernel_shape': [3, 3], 'pads': [1] * 4, 'strides': [2, 2]}
+    if settings != plain or len(conv.input) < 3 or not set(conv.input[1:]) <= tensors.keys():
+        return copy
+
+    weight, bias = (numpy_helper.to_array(tensors[name]) for name in conv.input[1:])
+    wide = np.zeros((2, len(weight), 4, 3, 3, 2), np.float32)
+    for pixel, tap in np.ndindex(2, 3):
+        block, slot = divmod(2 * pixel + tap + 3, 4)  # among the eight pixels of the block before and its own
+        wide[pixel, :, slot, :, :, block] = weight[..., tap]
+    for name, values in zip(conv.input[1:], (wide.reshape(-1, 12, 3, 2), np.tile(bias, 2)), strict=True):
+        tensors[name].CopyFrom(numpy_helper.from_array(values, name))
+    del conv.attribute[:]
+    conv.attribute.extend([helper.make_attribute('strides', [2, 1]), helper.make_attribute('pads', [1, 1, 1, 0])])
+
+    # A ReLU stays next to the convolution, which absorbs it.
+    last = next((node for node in nodes if node.op_type == 'Relu' and node.input[0] == conv.output[0]), conv)
+    source, target = conv.input[0], last.output[0]
+    conv.input[0], last.output[0] = f'{source}/wide', f'{target}/wide'
+    after = nodes.index(last) + 1
+    nodes[after:after] = _regrouped(graph, last.output[0], target, len(weight))
+    before = nodes.index(conv)
+    nodes[before:before] = _regrouped(graph, source, conv.input[0], 12)
+    del graph.node[:], graph.value_info[:]
+    graph.node.extend(nodes)
+    return copy
+
+
+def _regrouped(graph: onnx.GraphProto, source: str, target: str, channels: int) -> list[onnx.NodeProto]:
+    """Reads each row with another number of channels. The two transposes cancel against the runtime's own."""
+    shape, (last, regrouped, first) = f'{target}/shape', (target + step for step in STEM_STEPS)
+    graph.initializer.append(numpy_helper.from_array(np.array([0, 0, -1, channels], np.int64), shape))
+    return [
+        helper.make_node('Transpose', [source], [last], last, perm=[0, 2, 3, 1]),
+        helper.make_node('Reshape', [last, shape], [regrouped], regrouped),
+        helper.make_node('Transpose', [regrouped], [target], first, perm=[0, 3, 1, 2]),
+    ]
