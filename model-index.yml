@@ -6,6 +6,36 @@ Collections:
 - Name: Edge
   README: docs/zoo.md
 Models:
+- Name: pgi-yolo_hit-uav
+  In Collection: PGi-YOLO
+  Config: configs/pgi_yolo_obb.py
+  README: zoo/pgi-yolo_hit-uav.md
+  Weights: zoo/pgi-yolo_hit-uav.safetensors
+  Metadata:
+    Training Data: hit-uav
+    Epochs: 24
+    SHA256: 5f9dc18025fca9cf3796ba7b3d00ad1cac15ba9e552a95448724a558fef393a8
+  Results:
+  - Task: Oriented Object Detection
+    Dataset: hit-uav, validation split
+    Metrics:
+      mAP50: 75.2
+      mAP50-95: 32.7
+- Name: edge-obb_hit-uav
+  In Collection: Edge
+  Config: configs/edge/edge_obb.py
+  README: zoo/edge-obb_hit-uav.md
+  Weights: zoo/edge-obb_hit-uav.safetensors
+  Metadata:
+    Training Data: hit-uav
+    Epochs: 20
+    SHA256: 13ac8cf42e0c5c0c21a85842337b0cfefb38fc5d251d076eec51c41b8ea36621
+  Results:
+  - Task: Oriented Object Detection
+    Dataset: hit-uav, validation split
+    Metrics:
+      mAP50: 73.4
+      mAP50-95: 31.2
 - Name: mpd_maize-leaf
   In Collection: YOLOv11-MPD
   Config: configs/yolov11_mpd.py
@@ -21,6 +51,21 @@ Models:
     Metrics:
       mAP50: 67.1
       mAP50-95: 42.1
+- Name: edge_maize-leaf
+  In Collection: Edge
+  Config: configs/edge/edge.py
+  README: zoo/edge_maize-leaf.md
+  Weights: zoo/edge_maize-leaf.safetensors
+  Metadata:
+    Training Data: maize-leaf
+    Epochs: 50
+    SHA256: c0e1efd97bbb76745b2d8cde04a39918fabbfc0fc532623db47968850298f1ce
+  Results:
+  - Task: Object Detection
+    Dataset: maize-leaf, validation split
+    Metrics:
+      mAP50: 63.3
+      mAP50-95: 42.5
 - Name: pgi-yolo_synthetic-rows
   In Collection: PGi-YOLO
   Config: configs/pgi_yolo_obb.py

@@ -7,6 +7,7 @@ model = dict(
     neck=dict(_delete_=True, type='EdgeNeck', widths=[64, 96, 128]),
     head=dict(activation='ReLU'),
 )
+default_hooks = dict(ema=dict(decay=0.98, ramp_steps=50))  # the usual average barely starts in so few steps
 epochs = 80
 batch_size = 16
 augmentation = [

@@ -17,7 +17,6 @@ from maizedet.api import exporting
 from maizedet.engine.config import load_config
 from maizedet.export.graph import trace
 from maizedet.export.wide_stem import with_wide_stem
-
 from maizedet.registry import MODELS
 from oracles import scrambled
 from support import ROWS_MODEL, assert_same_results, same_corners, untrained, write, yolo_configs
@@ -142,6 +141,17 @@ def test_int8_runs_on_integer_kernels_and_keeps_its_accuracy(cli, rows):
     assert 2 * 255 * max(int(abs(values).max()) for values in weights) < 2**15  # the sum that x86 without VNNI holds
     producers = {name: node.op_type for node in graph.node for name in node.output}
     assert 'DequantizeLinear' not in {producers[output.name] for output in graph.output}
+
+
+def test_int8_keeps_a_relu_whose_map_is_joined_with_a_signed_one(sample):
+    from maizedet.export.int8 import Quantiser
+
+    model = Detector('edge_maize-leaf').network.model
+    inputs = [cv2.imread(str(path))[:320, :320, ::-1].copy() for path in sorted((sample / 'train').glob('*.jpg'))[:4]]
+    quantiser, feed = Quantiser(trace(model), model, inputs), {'image': inputs[0], 'score_thr': np.zeros((), 'f')}
+    graphs = quantiser.graph, quantiser.quantised()
+    wanted, found = (onnxruntime.InferenceSession(one.SerializeToString()).run(None, feed)[0] for one in graphs)
+    assert np.median(abs(found / wanted - 1)[:, 2:]) < 0.04
 
 
 def test_int8_that_loses_accuracy_leaves_no_file(cli, sample, monkeypatch):

@@ -1,6 +1,5 @@
 import os
 
-import numpy as np
 import pytest
 import torch
 
@@ -18,12 +17,13 @@ LIGHT = 'model.backbone.name=mobilenetv3_small_050'
 def test_each_trains_tests_and_predicts_on_a_cpu_through_the_usual_commands(cli, sample, name):
     options = [
         '--cfg-options',
-        'precision=auto' if name == 'rtmdet_r' else LIGHT,
+        'margin=0' if name == 'rtmdet_r' else LIGHT,
         *['model.regions=16'] * (name == 'faster_rcnn'),
     ]
+    options += ['--img-size', 256] * (name == 'rtmdet_r')
     assert cli('train', name, '--data', sample, '--epochs', 1, *TINY, '--work-dir', 'run', *options).status == 0
     assert 'test split, 2 synthetic photos' in cli('test', 'run/best.pth', '--data', sample).out
-    (result,) = maizedet.Detector('run/best.pth', 0)(np.zeros((50, 90, 3), np.uint8))
+    (result,) = maizedet.Detector('run/best.pth', 0)(next((sample / 'val').glob('*.jpg')))
     assert (result.oriented, set(result.names)) == (name == 'rtmdet_r', {'rsj'})
     assert 'does not export' in cli('export', 'run/best.pth', '--out', 'model.onnx').err
 
@@ -42,5 +42,6 @@ def test_each_can_overfit_a_few_photos(tmp_path, name):
     options.update(
         {'train_cfg.val_interval': 150, 'recipe.lr': 0.004} if name == 'rtmdet_r' else {'train_cfg.val_interval': 150}
     )
-    best = maizedet.train(name, tmp_path / 'rows', epochs=150, img_size=160, batch_size=2, cfg_options=options)
+    size = 256 if name == 'rtmdet_r' else 160  # it learns only from cells inside a box, and thin stems have none
+    best = maizedet.train(name, tmp_path / 'rows', epochs=150, img_size=size, batch_size=2, cfg_options=options)
     assert maizedet.test(best, tmp_path / 'rows', split='train')['mAP50'] > 0.9

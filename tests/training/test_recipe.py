@@ -17,7 +17,7 @@ PGI, MPD = (dict(load_config(name).paper_recipe) for name in ('pgi_yolo_obb', 'y
 
 @pytest.mark.parametrize(('paper', 'photos', 'epochs', 'batch'), [(PGI, 1920, 150, 4), (MPD, 2100, 200, 32)])
 def test_a_papers_own_run_gets_the_papers_recipe(paper, photos, epochs, batch):
-    assert choose_recipe(paper, {}, photos, epochs, batch, may_teach=True) == (Recipe(**paper), "the paper's", False)
+    assert choose_recipe(paper, {}, photos, epochs, batch, 'taught') == (Recipe(**paper), "the paper's", False)
 
 
 def test_a_short_run_adapts():
@@ -31,14 +31,15 @@ def test_a_short_run_adapts():
 @pytest.mark.parametrize(
     ('epochs', 'start', 'taught', 'backbone_rate'),
     [
-        (10, {'may_teach': True}, True, 1),
-        (5, {'may_teach': True}, False, 1),
-        (10, {}, False, 1),
-        (10, {'may_teach': True, 'pretrained': True}, False, 0.15),
+        (10, 'taught', True, 1),
+        (5, 'taught', False, 1),
+        (10, 'random', False, 1),
+        (10, 'backbone', True, 0.6),
+        (10, 'model', False, 0.15),
     ],
 )
-def test_only_a_random_start_of_some_length_gets_a_teacher(epochs, start, taught, backbone_rate):
-    recipe = choose_recipe(PGI, {}, 300, epochs, 4, **start).recipe
+def test_the_start_and_the_runs_length_decide_the_teacher(epochs, start, taught, backbone_rate):
+    recipe = choose_recipe(PGI, {}, 300, epochs, 4, start).recipe
     assert (bool(recipe.teacher), recipe.backbone_rate) == (taught, backbone_rate)
 
 

@@ -100,6 +100,8 @@ def export_model(
         raise UserError(f'{source} is a baseline from another library, which maizedet does not export')
     if img_size is not None:
         check_img_size(img_size)
+        if not 0.8 <= img_size / reference.info.img_size <= 1.25:
+            log.warning(f'the model was trained at {reference.info.img_size} px, and may find far less at {img_size}')
     info = measured(reference.model, replace(reference.info, img_size=img_size or reference.info.img_size))
     training, validation = _photos(data, read_options, info) if data else ([], [])
     graph, info = trace_with_mmdeploy(reference.model, info, config) if config else (trace(reference.model), info)

@@ -117,15 +117,11 @@ def settle(config: Config, dataset: LabelledSet, processes: int = 1) -> tuple[Co
     """The config with the data's classes and the whole recipe filled in, and why that recipe was chosen."""
     config = copy.deepcopy(config)
     batch = config.batch_size * processes
-    has_imagenet = config.start == 'imagenet' and 'TimmBackbone' in str(config.model)
+    start = config.start
+    if start == 'imagenet':
+        start = 'backbone' if config.model.get('backbone', {}).get('type') == 'TimmBackbone' else 'taught'
     recipe, reason, small_data = choose_recipe(
-        config.paper_recipe,
-        config.recipe,
-        len(dataset.split('train')),
-        config.epochs,
-        batch,
-        pretrained=has_imagenet or config.start == 'model',
-        may_teach=config.start == 'imagenet',
+        config.paper_recipe, config.recipe, len(dataset.split('train')), config.epochs, batch, start
     )
     config.multi_scale, config.augmentation = (
         _resolved(config[key], small_data) for key in ('multi_scale', 'augmentation')

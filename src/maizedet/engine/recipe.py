@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from math import cos, isfinite, pi
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from maizedet.core.errors import UserError
 
@@ -13,7 +13,8 @@ OPTIMIZERS = {
     'Muon': {'lr': 0.004, 'momentum': 0.9, 'weight_decay': 0.05},
 }
 SMALL_DATA = {'optimizer': 'Muon', 'schedule': 'linear', 'class_gain': 4.0, 'naming_weight': 4.0}
-PRETRAINED_BACKBONE_RATE = 0.15
+# For a start that knows something: the backbone's share of the rate, and the share of the run without mosaic.
+STARTS = {'backbone': (0.6, 1 / 4), 'model': (0.15, 1 / 2)}
 # A teacher is a download and a slower step, which a brief trial run can do without.
 TEACHER, TAUGHT_STEPS = 'efficientnet_b0.ra_in1k', 500
 FINAL_RATE = 0.01
@@ -84,10 +85,12 @@ def choose_recipe(
     photos: int,
     epochs: int,
     batch_size: int,
-    pretrained: bool = False,
-    may_teach: bool = False,
+    start: Literal['random', 'taught', 'backbone', 'model'] = 'random',
 ) -> Choice:
-    """The recipe for this run and why. ``settings`` win over the rule, and ``adapt=False`` among them turns it off."""
+    """The recipe for this run and why. ``settings`` win over the rule, and ``adapt=False`` among them turns it off.
+
+    A ``taught`` start is random but may have a teacher, and so may one with an ImageNet ``backbone``.
+    """
     settings = dict(settings)
     adapt, known = settings.pop('adapt', True), [field.name for field in fields(Recipe)]
     if unknown := sorted({*paper, *settings} - set(known)):
@@ -103,9 +106,9 @@ def choose_recipe(
         )
     if small_data:
         chosen.update(SMALL_DATA, nominal_batch=batch_size * max(1, photos * epochs // (ENOUGH_STEPS * batch_size)))
-        if pretrained:
-            chosen.update(backbone_rate=PRETRAINED_BACKBONE_RATE, mosaic_off_epochs=epochs // 2)
-        elif may_teach and photos * epochs >= TAUGHT_STEPS * batch_size:
+        if start in STARTS:
+            chosen.update(backbone_rate=STARTS[start][0], mosaic_off_epochs=int(epochs * STARTS[start][1]))
+        if start in ('taught', 'backbone') and photos * epochs >= TAUGHT_STEPS * batch_size:
             chosen['teacher'] = TEACHER
     reason = "the paper's"
     if chosen != paper:

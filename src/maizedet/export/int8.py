@@ -102,10 +102,13 @@ class Quantiser:
     def _shared_ranges(self, nodes: list[NodeProto]) -> dict[str, tuple[float, float]]:
         ranges = {name: self.ranges[name] for node in nodes for name in (*_data(node), *node.output)}
         groups = {name: {name} for name in ranges}
+        rectified = {node.output[0] for node in nodes if node.op_type == 'Relu'}
         for node in nodes:
             if node.op_type in ('Relu', *MOVERS):
                 joined = set().union(*(groups[name] for name in (*_data(node), *node.output)))
-                groups.update(dict.fromkeys(joined, joined))
+                # A ReLU becomes nothing but its range, which must therefore start at zero.
+                if node.op_type != 'Concat' or not joined & rectified or all(ranges[name][0] >= 0 for name in joined):
+                    groups.update(dict.fromkeys(joined, joined))
         return {
             name: (min(ranges[other][0] for other in group), max(ranges[other][1] for other in group))
             for name, group in groups.items()

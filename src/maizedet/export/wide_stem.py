@@ -8,7 +8,6 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-
 STEM_STEPS = ('/channels_last', '/regrouped', '/channels_first')
 
 

@@ -209,7 +209,7 @@ class RTMDetRBaseline(_OpenMMLabBaseline):
                 'stacked_convs': 2,
                 'pred_kernel_size': 1,
                 'share_conv': True,
-                'exp_on_reg': True,
+                'exp_on_reg': False,
                 'with_objectness': False,
                 'scale_angle': False,
                 'angle_version': 'le90',
