@@ -16,7 +16,7 @@ from maizedet import Detector, UserError
 from maizedet.api import exporting
 from maizedet.engine.config import load_config
 from maizedet.export.graph import trace
-from maizedet.export.wide_stem import with_wide_stem
+from maizedet.export.integer_forms import with_copying_upsamples, with_wide_stem
 from maizedet.registry import MODELS
 from oracles import scrambled
 from support import ROWS_MODEL, assert_same_results, same_corners, untrained, write, yolo_configs
@@ -165,10 +165,10 @@ def test_int8_that_loses_accuracy_leaves_no_file(cli, sample, monkeypatch):
 
 
 @pytest.mark.parametrize('name', ['edge', 'yolo11'])
-def test_the_wide_stem_is_exact(name):
+def test_the_rewrites_for_integer_kernels_are_exact(name):
     graph = trace(Detector(untrained(name, 'model.pth')).network.model)
     feed = {'image': np.random.default_rng(0).integers(0, 255, (64, 96, 3), np.uint8), 'score_thr': np.zeros((), 'f')}
-    plain, wide = (one.SerializeToString() for one in (graph, with_wide_stem(graph)))
+    plain, wide = (one.SerializeToString() for one in (graph, with_copying_upsamples(with_wide_stem(graph))))
     assert len(wide) > len(plain)
     assert_close(*(onnxruntime.InferenceSession(one).run(None, feed) for one in (plain, wide)), atol=0.01, rtol=1e-3)
 

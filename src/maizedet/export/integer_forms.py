@@ -1,18 +1,17 @@
-"""An exact rewrite of the first convolution, for INT8.
-
-ONNX Runtime's fast integer kernels need the input channels in fours, and a photo has three. Four neighbouring pixels
-read as one of twelve channels cost no copy, and the convolution then gives two output pixels at a time.
-"""
+"""Exact rewrites of two steps whose integer kernels are slow in ONNX Runtime."""
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-STEM_STEPS = ('/channels_last', '/regrouped', '/channels_first')
+STEPS = ('/channels_last', '/regrouped', '/channels_first')
 
 
 def with_wide_stem(model: onnx.ModelProto) -> onnx.ModelProto:
-    """A copy, rewritten where the first convolution is a plain 3 x 3 one with stride 2."""
+    """A copy in which a plain 3 x 3 first convolution with stride 2 reads four pixels as one, and gives two.
+
+    The fast kernels need the input channels in fours, and a photo has three. Reading twelve costs no copy.
+    """
     copy = onnx.ModelProto()
     copy.CopyFrom(model)
     graph, tensors = copy.graph, {tensor.name: tensor for tensor in copy.graph.initializer}
@@ -48,10 +47,34 @@ def with_wide_stem(model: onnx.ModelProto) -> onnx.ModelProto:
 
 def _regrouped(graph: onnx.GraphProto, source: str, target: str, channels: int) -> list[onnx.NodeProto]:
     """Reads each row with another number of channels. The two transposes cancel against the runtime's own."""
-    shape, (last, regrouped, first) = f'{target}/shape', (target + step for step in STEM_STEPS)
+    shape, (last, regrouped, first) = f'{target}/shape', (target + step for step in STEPS)
     graph.initializer.append(numpy_helper.from_array(np.array([0, 0, -1, channels], np.int64), shape))
     return [
         helper.make_node('Transpose', [source], [last], last, perm=[0, 2, 3, 1]),
         helper.make_node('Reshape', [last, shape], [regrouped], regrouped),
         helper.make_node('Transpose', [regrouped], [target], first, perm=[0, 3, 1, 2]),
     ]
+
+
+def with_copying_upsamples(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The same graph, with the neck's doublings as block copies. ``Resize`` would fetch each value on its own."""
+    graph, nodes = model.graph, []
+    graph.initializer.append(numpy_helper.from_array(np.array([1, 2, 2, 1], np.int64), 'doubling'))
+    for node in graph.node:
+        if node.op_type != 'Resize' or '/neck/' not in node.name:
+            nodes.append(node)
+            continue
+        (last, regrouped, first), target = (node.output[0] + step for step in STEPS), node.output[0]
+        pixels, rows, shape, doubled = (f'{target}/{step}' for step in ('pixels', 'rows', 'shape', 'doubled'))
+        nodes += [
+            helper.make_node('Transpose', node.input[:1], [last], last, perm=[0, 2, 3, 1]),
+            helper.make_node('Concat', [last, last], [pixels], pixels, axis=3),
+            helper.make_node('Concat', [pixels, pixels], [rows], rows, axis=2),
+            helper.make_node('Shape', [last], [shape], shape),
+            helper.make_node('Mul', [shape, 'doubling'], [doubled], doubled),
+            helper.make_node('Reshape', [rows, doubled], [regrouped], regrouped),
+            helper.make_node('Transpose', [regrouped], [target], first, perm=[0, 3, 1, 2]),
+        ]
+    del graph.node[:]
+    graph.node.extend(nodes)
+    return model
