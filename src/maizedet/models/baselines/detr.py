@@ -4,7 +4,6 @@ from importlib.util import find_spec
 from types import SimpleNamespace
 from typing import Any
 
-import torch
 from mmdet.structures import DetDataSample
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -16,6 +15,7 @@ from maizedet.registry import MODELS
 from ..base_detector import BaseDetector
 from ..heads.base import Config
 from .outputs import Outputs
+from .precision import float32_except
 
 # Each network's class prefix, the module that holds its backbone, its levels, and its settings beyond the defaults.
 NETWORKS: dict[str, tuple[str, str, int, dict[str, Any]]] = {
@@ -54,7 +54,7 @@ class _Features(nn.Module):
 
 @MODELS.register_module()
 class DETRBaseline(BaseDetector):
-    """The backbone may run in bfloat16. The rest holds boxes, and always runs in float32."""
+    """The backbone, the encoder and the decoder's layers may run in bfloat16. The rest holds boxes, and never does."""
 
     def __init__(self, network: str, backbone: Config, head: Config) -> None:
         super().__init__()
@@ -95,7 +95,7 @@ class DETRBaseline(BaseDetector):
             }
             for sample in data_samples
         ]
-        with torch.autocast(inputs.device.type, enabled=False):
+        with float32_except([self.network.model.encoder, *self.network.model.decoder.layers], inputs.device):
             return self.network(pixel_values=inputs, labels=labels), size
 
     def loss(self, inputs: Tensor, data_samples: list[DetDataSample]) -> dict[str, Tensor]:

@@ -19,12 +19,15 @@ from maizedet.registry import MODELS
 from ..base_detector import BaseDetector
 from ..heads.base import Config
 from .outputs import Outputs
+from .precision import float32_except
 
 FINAL = {'score_thr': SCORE_FLOOR, 'max_per_img': MAX_DETECTIONS, 'nms': {'type': 'nms', 'iou_threshold': 0.5}}
 
 
 class _OpenMMLabBaseline(BaseDetector):
-    """The backbone and neck may run in bfloat16. The heads hold boxes, and always run in float32."""
+    """The backbone, the neck and the ``heavy_layers`` may run in bfloat16. The rest holds boxes, and never does."""
+
+    heavy_layers: tuple[nn.Module, ...] = ()
 
     def __init__(self, scope: str, head: Outputs, backbone: nn.Module | None, description: Config) -> None:
         super().__init__()
@@ -56,7 +59,7 @@ class _OpenMMLabBaseline(BaseDetector):
         features, samples = self._features(inputs), self._samples(inputs)
         for sample, given in zip(samples, data_samples, strict=True):
             sample.gt_instances = given.gt_instances.to(inputs.device)
-        with torch.autocast(inputs.device.type, enabled=False):
+        with float32_except(self.heavy_layers, inputs.device):
             losses = self.network.loss(features, samples)
         return {
             'loss_' + name.replace('loss_', ''): torch.stack([*value] if isinstance(value, list) else [value]).sum()
@@ -110,7 +113,7 @@ class FasterRCNNBaseline(_OpenMMLabBaseline):
                 'type': 'StandardRoIHead',
                 'bbox_roi_extractor': {
                     'type': 'SingleRoIExtractor',
-                    'roi_layer': {'type': 'RoIAlign', 'output_size': 7, 'sampling_ratio': 2, 'use_torchvision': True},
+                    'roi_layer': {'type': 'RoIAlign', 'output_size': 7, 'sampling_ratio': 0, 'use_torchvision': True},
                     'out_channels': 256,
                     'featmap_strides': [4, 8, 16, 32],
                 },
@@ -137,6 +140,7 @@ class FasterRCNNBaseline(_OpenMMLabBaseline):
             'test_cfg': {'rpn': {**proposals, 'nms_pre': 1000}, 'rcnn': FINAL},
         }
         super().__init__('mmdet', outputs, network, description)
+        self.heavy_layers = (self.network.rpn_head.rpn_conv, *self.network.roi_head.bbox_head.shared_fcs)
 
 
 @MODELS.register_module()
