@@ -18,11 +18,12 @@ from maizedet.metrics.held_out import choose_photos
 from maizedet.metrics.importing import is_results, load_results
 from maizedet.metrics.pairing import check_classes, pair_results
 from maizedet.reports.comparing import ORIENTED_FIGURES, Comparison, Facts, like_for_like
+from maizedet.reports.scorecard import METRICS_SIGNATURE
 from maizedet.reports.sheets import check_sheets, save_sheets
-from maizedet.runtime.board import conditions, usable_cores
+from maizedet.runtime.board import conditions, thread_count
 
 from .detector import Detector
-from .scoring import METRICS_SIGNATURE, data_from_config, dataset_for, is_tilted, matched_results
+from .testing import data_from_config, dataset_for, results_for
 from .timing import latency
 
 
@@ -100,7 +101,7 @@ def run_model(detector: Detector, photos: list[Photo]) -> tuple[list[Result], Fa
     """Results at the detector's threshold, and the time of a photo at the model's own."""
     info = detector.info
     check_classes(info.classes, photos, "the model's")
-    results = [result for _, result, _ in matched_results(detector, photos)]
+    results = list(results_for(detector, photos))
     milliseconds = latency(detector.network, photos)
     if not info.parameters:
         from maizedet.engine.network import measured
@@ -116,7 +117,7 @@ def _imported(path: Path, dataset: LabelledSet, photos: list[Photo]) -> tuple[li
     pairs = pair_results(load_results(path, scored), scored)
     results = [replace(result, names=[clean_name(name) for name in result.names]) for result, _ in pairs]
     check_classes(sorted({name for result in results for name in result.names}), photos, "the results'")
-    return results, Facts(oriented=any(result.oriented or is_tilted(result) for result in results))
+    return results, Facts(oriented=any(result.oriented or result.is_tilted for result in results))
 
 
 def method_notes(split: str, photos: list[Photo], dataset: LabelledSet, threads: int | None) -> list[str]:
@@ -125,7 +126,7 @@ def method_notes(split: str, photos: list[Photo], dataset: LabelledSet, threads:
         'upright envelopes; the oriented columns use the boxes themselves.',
         "P, R and F1 are at IoU 0.5 and each model's own threshold. Parameters and GFLOPs are of the inference form, "
         'on a square input.',
-        f'ms is the median from pixels to boxes, with {threads or usable_cores()} threads on {conditions()["cpu"]}.',
+        f'ms is the median from pixels to boxes, with {thread_count(threads)} threads on {conditions()["cpu"]}.',
     ]
 
 

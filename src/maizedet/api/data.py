@@ -10,8 +10,10 @@ from platformdirs import user_cache_path
 
 from maizedet.core import results
 from maizedet.core.errors import UserError
-from maizedet.core.files import PathLike, atomic_write, check_replaceable
-from maizedet.core.progress import log, map_in_threads
+from maizedet.core.files import PathLike, absolute, atomic_write, check_replaceable
+from maizedet.core.progress import log
+from maizedet.core.sampling import evenly_spread
+from maizedet.core.threads import map_in_threads
 from maizedet.labels import LabelledSet, Photo, ReadOptions, read_dataset
 from maizedet.labels.checking import check
 from maizedet.labels.layout import split_word
@@ -21,7 +23,7 @@ from maizedet.labels.sample import DEFAULT_PHOTOS, write_sample
 from maizedet.labels.splitting import DEFAULT_RATIO, balanced_split
 from maizedet.labels.writing import FORMATS, check_new_folder, check_outside, known_format, report_losses, write_dataset
 from maizedet.reports.box_statistics import draw_box_statistics
-from maizedet.reports.drawing import LONG_SIDE, draw_on_photo, drawing_path, save_drawing
+from maizedet.reports.drawing import LONG_SIDE, save_on_photo
 from maizedet.reports.tables import counts_table
 
 # Raise it when the generator changes, so that a model is never tested on a sample other than its own.
@@ -65,20 +67,12 @@ def show_data(
     photos = dataset.split(split_word(split) or split) if split else dataset.photos
     if not photos:
         raise UserError(f'{dataset.root} has no {split} split')
-    if limit is not None and limit < 1:
-        raise UserError(f'the limit is {limit}; it must be at least 1')
-    if limit and limit < len(photos):
-        photos = [photos[position * len(photos) // limit] for position in range(limit)]
 
     def draw(photo: Photo) -> Path:
-        labels, path = photo.as_result(oriented=not upright), drawing_path(Path(out), photo.name)
-        save_drawing(
-            draw_on_photo(photo.pixels(LONG_SIDE), photo.header.size, labels.corners, labels.names, dataset.classes),
-            path,
-        )
-        return path
+        labels = photo.as_result(oriented=not upright)
+        return save_on_photo(labels, photo.pixels(LONG_SIDE), dataset.classes, Path(out), with_scores=False)
 
-    paths = map_in_threads(draw, photos, 'drawing')
+    paths = map_in_threads(draw, evenly_spread(photos, limit), 'drawing')
     log.info(f'{len(paths)} pictures in {out}')
     return paths
 
@@ -101,7 +95,8 @@ def split_data(
     has_crowds = any(shape.crowd for photo in dataset.photos for shape in photo.shapes)
     to = known_format(to or ('coco' if has_crowds else 'x-anylabeling'), list(FORMATS))
     dataset = balanced_split(dataset, ratio, seed, group_by)
-    with TemporaryDirectory() as scratch:
+    absolute(out).parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix='.', dir=absolute(out).parent) as scratch:  # the system's own may be small
         write_dataset(with_training_copies(dataset, Path(scratch)) if augment else dataset, to, Path(out))
     written = read_leniently(out)[0]
     log.info(f'{counts_table(written)}\nwritten to {out} as {to}')

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike
+from maizedet.core.progress import waiting
 from maizedet.runtime import Network, Predictor
-from maizedet.runtime.board import usable_cores
+from maizedet.runtime.board import thread_count
 from maizedet.runtime.zoo import find_model
 
 
@@ -29,18 +30,17 @@ class Detector(Predictor):
 
 def _open(path: Path, device: str | None, threads: int | None) -> Network:
     """Each runtime loads only once a model needs it."""
-    if threads is not None and threads < 1:
-        raise UserError(f'threads is {threads}; it must be at least 1')
     if path.suffix.lower() == '.onnx':
         from maizedet.runtime.onnx_network import OnnxNetwork
 
         if device not in (None, 'auto', 'cpu'):
             raise UserError(f'an exported model runs on the CPU; for {device}, use its checkpoint')
-        return OnnxNetwork(path, threads or usable_cores())
+        return OnnxNetwork(path, thread_count(threads))
     if not find_spec('torch'):
         raise UserError(
             f'{path} needs torch, which is not installed here. Where it is, run `maizedet export` and bring that file'
         )
-    from maizedet.engine.network import TorchNetwork
+    with waiting('loading PyTorch and the model'):
+        from maizedet.engine.network import TorchNetwork
 
-    return TorchNetwork(path, device, threads)
+        return TorchNetwork(path, device, threads)

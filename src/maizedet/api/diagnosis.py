@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from importlib import import_module, metadata
 from importlib.util import find_spec
 
+from maizedet.core.shipped import shipped_folder
 from maizedet.version import __version__
 
 # Each maintained release, and the upstream distributions that install files under the same import name.
@@ -18,7 +19,8 @@ FORKS = {
 }
 BOARD = ('numpy', 'pillow', 'onnxruntime')
 TRAINING = ('torch', 'torchvision', *FORKS, 'timm', 'onnx')
-INSTALL = 'in the maizedet folder, run: pip install -c requirements/constraints.txt -e .'
+INSTALL = f'pip install -r {shipped_folder() / "requirements" / "edge.txt"}'
+INSTALL_ALL = f'{INSTALL} -r {shipped_folder() / "requirements" / "runtime.txt"}'
 
 
 @dataclass
@@ -46,12 +48,12 @@ def doctor() -> Diagnosis:
     for fork, upstream in FORKS.items():
         if rivals := [name for name in upstream if name in installed]:
             found = ' and '.join(f'{name} {installed[name]}' for name in rivals)
-            remedy = f'pip uninstall -y {" ".join(rivals)} {fork}; then, {INSTALL}'
+            remedy = f'pip uninstall -y {" ".join(rivals)} {fork}; {INSTALL_ALL}'
             diagnosis.problems.append(
                 f'upstream {found} conflicts with {fork}, as both own the same import name. Run: {remedy}'
             )
     if missing := [name for name in required if name not in installed]:
-        diagnosis.problems.append(f'{", ".join(missing)} not installed; {INSTALL}')
+        diagnosis.problems.append(f'{", ".join(missing)} not installed. Run: {INSTALL_ALL if trains else INSTALL}')
     try:
         diagnosis.facts['opencv'] = import_module('cv2').__version__
         diagnosis.facts.update(_hardware() if trains else import_module('maizedet.runtime.board').conditions())
@@ -61,11 +63,12 @@ def doctor() -> Diagnosis:
 
 
 def remedy_for(error: Exception) -> str:
-    if 'libGL' in str(error) or 'libglib' in str(error) or 'libgthread' in str(error):
-        return 'OpenCV needs system libraries: apt-get install libgl1 libglib2.0-0'
+    if isinstance(error, ImportError) and error.name == 'cv2' and 'cannot open shared object' in str(error):
+        headless = f'opencv-python-headless=={metadata.version("opencv-python-headless")}'
+        return f'OpenCV has a build that needs no desktop. Run: pip install --force-reinstall --no-deps {headless}'
     if isinstance(error, ModuleNotFoundError) and not find_spec('torch'):
-        return f'this installation only runs exported models. To train or export, {INSTALL}'
-    return f'mend any conflict that `maizedet doctor` names, or else, {INSTALL}'
+        return f'this installation only runs exported models. To train or export, run: {INSTALL_ALL}'
+    return f'mend any conflict that `maizedet doctor` names, or else run: {INSTALL_ALL}'
 
 
 def _hardware() -> dict[str, str]:

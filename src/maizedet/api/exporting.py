@@ -1,9 +1,9 @@
 """``maizedet export``."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -12,7 +12,9 @@ import torch
 from maizedet.core.errors import UserError, brief
 from maizedet.core.files import PathLike, atomic_write, check_replaceable
 from maizedet.core.postprocess import SCORE_FLOOR
-from maizedet.core.progress import log
+from maizedet.core.progress import log, waiting
+from maizedet.core.sampling import evenly_spread
+from maizedet.core.threads import map_in_threads
 from maizedet.engine.checkpoint import FORMAT, Checkpoint
 from maizedet.engine.config import check_img_size, load_deploy_config
 from maizedet.engine.hardware import use_threads
@@ -25,16 +27,16 @@ from maizedet.export.through_mmdeploy import trace_with_mmdeploy
 from maizedet.labels import Photo, ReadOptions, read_dataset
 from maizedet.labels.sample import render_rows
 from maizedet.labels.splitting import with_splits
-from maizedet.metrics import evaluate
+from maizedet.metrics import evaluate, match_photo
 from maizedet.metrics.pairing import check_classes
 from maizedet.models import YOLODetector
 from maizedet.reports.tables import table
 from maizedet.runtime import ModelInfo, Network, Predictor
-from maizedet.runtime.board import usable_cores
+from maizedet.runtime.board import thread_count
 from maizedet.runtime.onnx_network import OnnxNetwork
 from maizedet.runtime.zoo import find_model
 
-from .scoring import matched_results
+from .testing import results_for
 from .timing import latency
 
 # The most points of validation mAP50-95 that an export may lose.
@@ -61,7 +63,8 @@ class Export:
     def score(self, form: str, network: Network, photos: list[Photo]) -> float:
         """Records the form's figures, and gives its mAP50-95 in points."""
         info = network.info
-        matches = [match for _, _, match in matched_results(Predictor(network, SCORE_FLOOR), photos)]
+        results = results_for(Predictor(network, SCORE_FLOOR), photos)
+        matches = [match_photo(result, photo, info.oriented) for result, photo in zip(results, photos, strict=True)]
         overall = evaluate(matches, info.classes, info.oriented).overall
         self.figures[form] = {
             **{key: overall[key] or 0 for key in ('mAP50', 'mAP50-95')},
@@ -104,12 +107,13 @@ def export_model(
             log.warning(f'the model was trained at {reference.info.img_size} px, and may find far less at {img_size}')
     info = measured(reference.model, replace(reference.info, img_size=img_size or reference.info.img_size))
     training, validation = _photos(data, read_options, info) if data else ([], [])
-    graph, info = trace_with_mmdeploy(reference.model, info, config) if config else (trace(reference.model), info)
+    with waiting('tracing the network'):
+        graph, info = trace_with_mmdeploy(reference.model, info, config) if config else (trace(reference.model), info)
     reference.info = info
 
     def opened(graph: onnx.ModelProto, precision: str) -> tuple[bytes, OnnxNetwork]:
         content = described(graph, info, precision)
-        return content, OnnxNetwork(report.path, threads or usable_cores(), content)
+        return content, OnnxNetwork(report.path, thread_count(threads), content)
 
     content, network = opened(graph, 'float32')
     gap = check_parity(reference.model, network, _parity_photos(validation, info))
@@ -121,7 +125,7 @@ def export_model(
                 f'the export scores over {FLOAT_LOSS} points from PyTorch, so no file was written\n{report}'
             )
     if int8:
-        content = _quantise(graph, reference.model, training, validation, opened, report)
+        content = _quantise(graph, reference, training, validation, opened, report)
     with atomic_write(report.path) as file:
         file.write(content)
     report.notes.append(f'wrote {report.path}: {len(content) / 1e6:.1f} MB, {info.img_size} px')
@@ -129,12 +133,20 @@ def export_model(
 
 
 def _quantise(
-    graph: onnx.ModelProto, model: Any, training: list[Photo], validation: list[Photo], opened: Any, report: Export
+    graph: onnx.ModelProto,
+    reference: TorchNetwork,
+    training: list[Photo],
+    validation: list[Photo],
+    opened: Callable[[onnx.ModelProto, str], tuple[bytes, OnnxNetwork]],
+    report: Export,
 ) -> bytes:
-    info, wanted = opened(graph, 'float32')[1].info, 100 * report.figures['float32']['mAP50-95']
-    chosen = training[:: -(-len(training) // CALIBRATION_PHOTOS)]
-    inputs = [info.letterbox(photo.header.size).apply(photo.pixels(info.img_size)) for photo in chosen]
-    for quantised, in_float in trials(Quantiser(graph, model, inputs), inputs):
+    info, wanted = reference.info, 100 * report.figures['float32']['mAP50-95']
+    inputs = map_in_threads(
+        lambda photo: info.letterbox(photo.header.size).apply(photo.pixels(info.img_size)),
+        evenly_spread(training, CALIBRATION_PHOTOS),
+        'decoding photos',
+    )
+    for quantised, in_float in trials(Quantiser(graph, reference.model, inputs), inputs):
         content, network = opened(quantised, 'int8')
         loss = wanted - report.score('int8', network, validation)
         if loss <= INT8_LOSS:
@@ -154,6 +166,7 @@ def _quantise(
 def _photos(data: PathLike, options: ReadOptions | None, info: ModelInfo) -> tuple[list[Photo], list[Photo]]:
     """Training and validation photos: those that the model remembers as such, or else the dataset's own splits."""
     dataset = read_dataset(data, options)
+    dataset.hash_photos()
     trained, validated = set(info.trained_on), set(info.validated_on) - set(info.trained_on)
     training, validation = (
         [photo for photo in dataset.photos if photo.digest in seen] for seen in (trained, validated)

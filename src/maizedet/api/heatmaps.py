@@ -7,9 +7,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from maizedet.core.errors import UserError, listing
+from maizedet.core.errors import UserError, check_all_read
 from maizedet.core.files import PathLike, absolute
 from maizedet.core.progress import log, track
+from maizedet.core.sampling import evenly_spread
 from maizedet.engine.grad_cam import grad_cam
 from maizedet.labels import Photo, ReadOptions, read_dataset
 from maizedet.labels.reading import read_leniently
@@ -37,10 +38,7 @@ def heatmap(
     threads: int | None = None,
 ) -> list[Path]:
     """Draws each photo's Grad-CAM maps side by side. Labels come from ``data``, or else from beside the photos."""
-    if limit is not None and limit < 1:
-        raise UserError(f'the limit is {limit}; it must be at least 1')
-    frames = files(Path(source), Path(out))
-    frames = frames[:: -(-len(frames) // (limit or len(frames)))]
+    frames = evenly_spread(files(Path(source), Path(out)), limit)
     detectors = [Detector(model, None, device, threads) for model in models]
     for model, detector in zip(models, detectors, strict=True):
         if not isinstance(getattr(detector.network, 'model', None), YOLODetector):
@@ -66,8 +64,7 @@ def heatmap(
     log.info(
         f'{len(paths)} heat maps in {out}; ' + (KEY if labelled else 'no labels were found, so mistakes are not marked')
     )
-    if failures:
-        raise UserError(f'{len(failures)} of {len(frames)} photos could not be read:\n{listing(failures, 100)}')
+    check_all_read(failures, len(frames))
     return paths
 
 

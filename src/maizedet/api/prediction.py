@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
 from maizedet.core import results
-from maizedet.core.errors import UserError, brief
+from maizedet.core.errors import UnreadablePhotos, UserError, brief
 from maizedet.core.files import PathLike, absolute, check_replaceable, line_output
 from maizedet.core.images import read_header
 from maizedet.core.progress import log, track
@@ -18,8 +18,7 @@ from maizedet.labels import LabelledSet, Photo, Shape
 from maizedet.labels.layout import fold, yolo_label_folder
 from maizedet.labels.writing import FORMATS, check_new_folder, known_format, write_labels
 from maizedet.reports import results_csv
-from maizedet.reports.drawing import LONG_SIDE, SIGNATURE, draw_on_photo, drawing_path, save_drawing
-from maizedet.runtime.predictor import UnreadablePhotos
+from maizedet.reports.drawing import SIGNATURE, drawing_path, painter
 from maizedet.runtime.sources import Frame, frames
 from maizedet.runtime.video import is_camera
 
@@ -65,15 +64,14 @@ def predict(
         sink = _label_sink(path, format, detector.classes)
     else:
         sink = _file_sink(path, format == 'csv', live, ground_points)
-    with sink as keep:
+    with sink as keep, painter(show_dir, detector.classes) as paint:
         try:
             total = len(series) if isinstance(series, list) else None
             for result, frame, pixels in track(detector.run(series), 'predicting', total):
                 done += 1
                 counts.update(result.names)
                 keep(result, frame)
-                if show_dir:
-                    _draw(result, frame, pixels, detector.classes, Path(show_dir))
+                paint(result, partial(_to_draw_on, frame, pixels, result))
         except UserError as error:
             if not (done or isinstance(error, UnreadablePhotos)):
                 raise
@@ -86,11 +84,9 @@ def predict(
     return counts
 
 
-def _draw(result: Result, frame: Frame, pixels: np.ndarray, classes: list[str], folder: Path) -> None:
-    size = result.width, result.height
-    pixels = pixels if max(pixels.shape) >= min(max(size), LONG_SIDE) else frame.load(LONG_SIDE)[0]
-    picture = draw_on_photo(pixels, size, result.corners, result.names, classes, result.scores)
-    save_drawing(picture, drawing_path(folder, frame.name))
+def _to_draw_on(frame: Frame, pixels: np.ndarray, result: Result, long_side: int) -> np.ndarray:
+    """The pixels that the network had, unless those were reduced too far."""
+    return pixels if max(pixels.shape) >= min(max(result.width, result.height), long_side) else frame.load(long_side)[0]
 
 
 @contextmanager

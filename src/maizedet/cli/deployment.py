@@ -4,7 +4,18 @@ from typing import Any
 
 import maizedet
 
-from .options import DATA_HELP, MODEL_HELP, SOURCE_HELP, add_command, add_hardware, add_reading, add_threshold, prepared
+from .options import (
+    DATA_HELP,
+    MODEL_HELP,
+    SOURCE_HELP,
+    add_command,
+    add_hardware,
+    add_reading,
+    add_threshold,
+    config_and_model,
+    load_torch,
+    prepared,
+)
 
 
 def add_commands(commands: Any) -> None:
@@ -41,10 +52,9 @@ def add_commands(commands: Any) -> None:
 
 
 def _export(files: list[str], **options: Any) -> None:
-    *configs, model = files
-    if len(configs) > 1 or model.endswith('.py') or (configs and configs[0].endswith('.pth')):
-        raise maizedet.UserError(f'export takes [DEPLOY_CONFIG] MODEL --out FILE.onnx; got {" ".join(files)}')
-    print(maizedet.export_model(model, deploy_config=configs[0] if configs else None, **prepared(options)))
+    config, model = config_and_model(files, 'export takes [DEPLOY_CONFIG] MODEL --out FILE.onnx')
+    load_torch()
+    print(maizedet.export_model(model, deploy_config=config, **prepared(options)))
 
 
 def _bench(**options: Any) -> None:

@@ -4,7 +4,16 @@ from typing import Any
 
 import maizedet
 
-from .options import DATA_HELP, add_command, add_config_options, add_hardware, add_reading, add_run_length, prepared
+from .options import (
+    DATA_HELP,
+    add_command,
+    add_config_options,
+    add_hardware,
+    add_reading,
+    add_run_length,
+    load_torch,
+    prepared,
+)
 
 
 def add_commands(commands: Any) -> None:
@@ -30,10 +39,12 @@ def add_commands(commands: Any) -> None:
 
 
 def _study(**options: Any) -> None:
+    load_torch()
     print(maizedet.study(**prepared(options)))
 
 
 def _heatmap(files: list[str], **options: Any) -> None:
     if len(files) < 2:
         raise maizedet.UserError('heatmap takes one or more models, and then a photo or a folder')
+    load_torch()
     maizedet.heatmap(files[:-1], files[-1], **prepared(options))

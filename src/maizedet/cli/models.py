@@ -16,6 +16,8 @@ from .options import (
     add_reading,
     add_run_length,
     add_threshold,
+    config_and_model,
+    load_torch,
     prepared,
 )
 
@@ -92,18 +94,17 @@ def add_commands(commands: Any) -> None:
 
 
 def _train(**options: Any) -> None:
+    load_torch()
     maizedet.train(**prepared(options))
 
 
 def _test(files: list[str], **options: Any) -> None:
-    *configs, model = files
-    if len(configs) > 1 or model.endswith('.py') or (configs and configs[0].endswith('.pth')):
-        raise maizedet.UserError(f'test takes [CONFIG] MODEL, with the dataset after --data; got {" ".join(files)}')
+    config, model = config_and_model(files, 'test takes [CONFIG] MODEL, with the dataset after --data')
     if 'out' not in options:
         options.setdefault(
             'work_dir', Path('work_dirs', 'test', f'{Path(model).resolve().parent.name}_{Path(model).stem}')
         )
-    options = {**prepared(options), 'config': configs[0] if configs else None}
+    options = {**prepared(options), 'config': config}
     if 'compare' in options and 'show_dir' in options:
         raise maizedet.UserError('--show-dir draws one model; `maizedet heatmap` draws several side by side')
     others = options.pop('compare', None)

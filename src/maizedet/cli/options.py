@@ -2,11 +2,13 @@
 
 import argparse
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import maizedet
 
 LABEL_FORMATS = ('x-anylabeling', 'yolo', 'yolo-obb', 'coco', 'dota')
+MODEL_SUFFIXES = ('.pth', '.safetensors', '.onnx')
 DATA_HELP = 'a folder of labelled photos, a data.yaml or an annotation file'
 MODEL_HELP = 'a checkpoint, an exported .onnx file or a zoo name'
 SOURCE_HELP = "a photo, a folder, a video, or a camera's number or address"
@@ -63,6 +65,21 @@ def add_config_options(parser: argparse.ArgumentParser) -> None:
         metavar='KEY=VALUE',
         help='override settings, such as recipe.lr=0.002 model.scale=s',
     )
+
+
+def load_torch() -> None:
+    """Takes seconds, so it is done where the user can see it."""
+    from maizedet.core.progress import waiting
+
+    with waiting('loading PyTorch'):
+        import_module('maizedet.engine')
+
+
+def config_and_model(files: list[str], usage: str) -> tuple[str | None, str]:
+    *configs, model = files
+    if len(configs) > 1 or model.endswith('.py') or (configs and configs[0].endswith(MODEL_SUFFIXES)):
+        raise maizedet.UserError(f'{usage}; got {" ".join(files)}')
+    return configs[0] if configs else None, model
 
 
 def prepared(options: dict[str, Any]) -> dict[str, Any]:

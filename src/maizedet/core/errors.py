@@ -1,5 +1,7 @@
 """The error for mistakes that a user can mend."""
 
+from typing import Any
+
 
 class UserError(Exception):
     """Bad input. The command line prints the message without a traceback."""
@@ -7,6 +9,17 @@ class UserError(Exception):
 
 class Interrupted(KeyboardInterrupt):
     """The user stopped a command. The message says how to go on."""
+
+
+class UnreadablePhotos(UserError):
+    """Raised once all other photos are done. A detector leaves what it found in ``results``."""
+
+    results: list[Any]
+
+
+def check_all_read(faults: list[str], photos: int) -> None:
+    if faults:
+        raise UnreadablePhotos(f'{len(faults)} of {photos} photos could not be read:\n{listing(faults, 100)}')
 
 
 def brief(items: list[str], limit: int = 5) -> str:

@@ -57,6 +57,12 @@ def line_output(path: Path | None, live: bool) -> Iterator[Callable[[bytes], Non
         file()
 
 
+def check_size(path: PathLike, size: int, limit: int) -> None:
+    if size > limit:
+        shown = f'{limit >> 30} GB' if limit >> 30 else f'{limit >> 20} MB'
+        raise UserError(f'{path}: larger than the limit of {shown}')
+
+
 def check_replaceable(path: Path, signature: bytes) -> None:
     """Refuse to write over anything but an earlier output of the same kind, known by its first bytes."""
     if path.is_dir():

@@ -52,6 +52,11 @@ class Result:
         """Degrees by which each stem's top leans to the right on screen."""
         return stem_feet(self.boxes, self.oriented is not False)[1]
 
+    @property
+    def is_tilted(self) -> bool:
+        """Whether any box has a side that is neither level nor upright."""
+        return bool((abs(np.diff(self.corners, axis=1)).min(axis=2) > 1e-3).any())
+
     def select(self, mask: np.ndarray) -> 'Result':
         names = [self.names[index] for index in np.flatnonzero(mask)]
         return replace(self, names=names, scores=self.scores[mask], corners=self.corners[mask])

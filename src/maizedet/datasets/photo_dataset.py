@@ -8,9 +8,9 @@ import torch
 from mmengine.dataset import BaseDataset
 from torch.utils.data import get_worker_info
 
-from maizedet.core.errors import UserError, listing
+from maizedet.core.errors import check_all_read
 from maizedet.core.letterbox import Letterbox
-from maizedet.core.progress import faults_in_threads
+from maizedet.core.threads import faults_in_threads
 from maizedet.labels import LabelledSet, read_dataset
 from maizedet.labels.dataset import boxes_of
 from maizedet.labels.splitting import with_splits
@@ -71,8 +71,7 @@ class PhotoDataset(BaseDataset):
             if fits[index]:
                 cache[index] = pixels
 
-        if faults := faults_in_threads(decode, range(len(self.photos)), 'decoding photos'):
-            raise UserError(f'photos that cannot be read:\n{listing(faults, 100)}')
+        check_all_read(faults_in_threads(decode, range(len(self.photos)), 'decoding photos'), len(self.photos))
         return cache
 
     def load(self, index: int) -> dict[str, Any]:

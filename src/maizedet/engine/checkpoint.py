@@ -12,13 +12,13 @@ import torch
 from torch import Tensor
 
 from maizedet.core.errors import UserError, brief
-from maizedet.core.files import atomic_write
+from maizedet.core.files import atomic_write, check_size
 from maizedet.registry import MODELS, TASK_UTILS
 from maizedet.runtime import ModelInfo
 from maizedet.runtime.model_info import check_format_version
 
 FORMAT, FORMAT_VERSION = 'maizedet-checkpoint', 1
-MAX_GIGABYTES, MAX_DESCRIPTION_DEPTH, MAX_DESCRIPTION_ITEMS = 4, 10, 2000
+MAX_BYTES, MAX_DESCRIPTION_DEPTH, MAX_DESCRIPTION_ITEMS = 4 << 30, 10, 2000
 FORBIDDEN_KEYS = ('_scope_', 'init_cfg')
 
 
@@ -87,8 +87,7 @@ class Checkpoint:
 
 
 def _read_safetensors(path: Path) -> Any:
-    if path.stat().st_size > MAX_GIGABYTES << 30:
-        raise UserError(f'{path}: larger than the limit of {MAX_GIGABYTES} GB')
+    check_size(path, path.stat().st_size, MAX_BYTES)
     try:
         with safetensors.safe_open(path, 'pt') as file:
             described = json.loads((file.metadata() or {}).get('maizedet', '{}'))
@@ -100,8 +99,7 @@ def _read_safetensors(path: Path) -> Any:
 def check_archive(path: Path) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_GIGABYTES << 30:
-                raise UserError(f'{path}: larger than the limit of {MAX_GIGABYTES} GB')
+            check_size(path, sum(member.file_size for member in archive.infolist()), MAX_BYTES)
             if archive.testzip():
                 raise zipfile.BadZipFile
     except (zipfile.BadZipFile, NotImplementedError, ValueError, RuntimeError, EOFError):

@@ -8,6 +8,7 @@ from functools import cache
 import torch
 
 from maizedet.core.errors import UserError
+from maizedet.runtime.board import thread_count
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
@@ -26,9 +27,7 @@ def choose_device(name: str | None) -> torch.device:
 
 def use_threads(threads: int | None) -> None:
     if threads is not None:
-        if threads < 1:
-            raise UserError(f'threads is {threads}; it must be at least 1')
-        torch.set_num_threads(threads)
+        torch.set_num_threads(thread_count(threads))
 
 
 @cache

@@ -33,6 +33,7 @@ def load_teacher(config: Config, device: torch.device, may_go_without: bool) -> 
 
 def begin(model: Any, config: Config, start: Start | None) -> str:
     """Loads the starting weights, and names the start for the model's record."""
+    taught = f', taught by {config.recipe.teacher}' if config.recipe.teacher else ''
     if start:
         log.info(f'start: {start.name}, {warm_start(model, start, list(config.classes))}')
         name = start.name
@@ -41,5 +42,5 @@ def begin(model: Any, config: Config, start: Start | None) -> str:
         for backbone in pretrained:
             backbone.load_pretrained(config.get('backbone_file'), 'backbone_file')
         name = f'ImageNet {pretrained[0].name}' if pretrained else 'random'
-        log.info(f'start: {name}')
-    return f'{name}, taught by {config.recipe.teacher}' if config.recipe.teacher else name
+        log.info(f'start: {name}{taught}')
+    return name + taught

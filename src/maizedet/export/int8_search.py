@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 
 from maizedet.core.progress import track
+from maizedet.core.sampling import evenly_spread
 from maizedet.runtime.onnx_network import open_session
 
 from .int8 import Quantiser
@@ -16,7 +17,7 @@ PROBES, WATCHED_CELLS = 8, 50
 def trials(quantiser: Quantiser, inputs: Sequence[np.ndarray]) -> Iterator[tuple[onnx.ModelProto, list[str]]]:
     """Graphs with ever more layers left in float, and those layers: none, and then the 1, 2, 4... that suffer most."""
     yield quantiser.quantised(), []
-    probes = inputs[:: max(1, len(inputs) // PROBES)]
+    probes = evenly_spread(inputs, PROBES)
     wanted, layers = _all_cells(quantiser.graph, probes), set(quantiser.blocks)
     damage = {
         layer: _damage(wanted, _all_cells(quantiser.quantised(layers - {layer}), probes))

@@ -10,6 +10,7 @@ from .dataset import SPLITS, LabelledSet, loose_name
 
 def check(dataset: LabelledSet, reading_faults: list[str]) -> tuple[list[str], list[str]]:
     """Faults, which would spoil training or its figures, and warnings, which deserve a look."""
+    dataset.hash_photos()
     prints, unreadable = fingerprints(dataset.photos)
     faults = [*reading_faults, *unreadable, *dataset.orphans]
     faults += [

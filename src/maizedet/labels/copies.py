@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 import cv2
 import numpy as np
 
-from maizedet.core.progress import faults_in_threads
+from maizedet.core.threads import faults_in_threads
 
 from .dataset import Photo
 

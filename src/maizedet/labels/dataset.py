@@ -16,6 +16,7 @@ import numpy as np
 from maizedet.core.boxes import envelopes, fit_box, from_corners, from_xyxy, to_corners
 from maizedet.core.images import Header, read_image
 from maizedet.core.results import Result
+from maizedet.core.threads import map_in_threads
 
 from .parsing import read_json
 
@@ -134,6 +135,10 @@ class LabelledSet:
 
     def split(self, name: str | None) -> list[Photo]:
         return [photo for photo in self.photos if photo.split == name]
+
+    def hash_photos(self) -> None:
+        """Finds every ``digest`` now, several at a time."""
+        map_in_threads(lambda photo: photo.digest, self.photos, 'hashing photos')
 
     def similar_classes(self) -> list[list[str]]:
         """Groups of names that were probably meant as one class."""

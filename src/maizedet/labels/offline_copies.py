@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from maizedet.core.images import Header, encode_jpeg
-from maizedet.core.progress import map_in_threads
+from maizedet.core.threads import map_in_threads
 
 from .dataset import LabelledSet, Photo
 

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from maizedet.core.errors import UserError, brief, listing
-from maizedet.core.progress import log, map_in_threads
+from maizedet.core.errors import UserError, brief, check_all_read
+from maizedet.core.progress import log
 
 from .copies import copy_groups, fingerprints, look_alike
 from .dataset import SPLITS, LabelledSet, Photo
@@ -21,8 +21,7 @@ MOSTLY_ALIKE = 0.8
 def _shuffled_groups(photos: list[Photo], seed: int, keys: list[Hashable] | None = None) -> list[list[Photo]]:
     """In an order that depends on the seed and the photos' content alone, not on their names or number."""
     prints, faults = fingerprints(photos)
-    if faults:
-        raise UserError(f'photos that cannot be read:\n{listing(faults, 100)}')
+    check_all_read(faults, len(photos))
     alike = list(look_alike(prints))
     if max(map(len, copy_groups(photos, alike))) > MOSTLY_ALIKE * len(photos):
         log.warning('most photos look alike, as from a fixed camera, so held-out figures will read high')
@@ -60,7 +59,7 @@ def with_splits(dataset: LabelledSet) -> LabelledSet:
 
     The held-out photos are the first in a fixed order, so adding photos moves next to none across.
     """
-    map_in_threads(lambda photo: photo.digest, dataset.photos, 'hashing photos')
+    dataset.hash_photos()
     pool, loose = dataset.split('train'), dataset.split(None)
     if pool and loose:
         log.warning(
@@ -104,6 +103,7 @@ def balanced_split(dataset: LabelledSet, ratio: Sequence[float], seed: int, grou
         raise UserError('the ratio is two or three numbers for train, val and test, such as 8:1:1')
     names = [split for split, share in zip(SPLITS, shares, strict=False) if share]
     shares = shares[shares > 0] / shares.sum()
+    dataset.hash_photos()
     groups = _shuffled_groups(dataset.photos, seed, _group_keys(dataset.photos, group_by) if group_by else None)
     _check_enough(groups, len(names))
 

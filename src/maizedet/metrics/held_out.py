@@ -1,7 +1,9 @@
 """Which photos a model may be scored on."""
 
+from dataclasses import replace
+
 from maizedet.core.errors import UserError, brief
-from maizedet.core.progress import log, map_in_threads
+from maizedet.core.progress import log
 from maizedet.labels import LabelledSet, Photo
 from maizedet.labels.dataset import SPLITS
 from maizedet.labels.layout import split_word
@@ -19,10 +21,11 @@ def choose_photos(dataset: LabelledSet, info: ModelInfo, split: str | None) -> t
     declared = [name for name in ([split] if split else ('test', 'val')) if dataset.split(name)]
     if declared:
         name, photos = declared[0], dataset.split(declared[0])
-        map_in_threads(lambda photo: photo.digest, photos, 'hashing photos')
+        replace(dataset, photos=photos).hash_photos()
     else:
         # Training made these splits itself. The model remembers them, however the folder has changed since.
-        digests = map_in_threads(lambda photo: photo.digest, dataset.photos, 'hashing photos')
+        dataset.hash_photos()
+        digests = [photo.digest for photo in dataset.photos]
         roles = ['train' if digest in trained else 'val' if digest in validated else 'test' for digest in digests]
         name = split or ('all' if 'train' not in roles else 'test' if 'test' in roles else 'val')
         photos = [photo for photo, role in zip(dataset.photos, roles, strict=True) if name in (role, 'all')]

@@ -1,7 +1,8 @@
 """Boxes drawn on photos."""
 
 import colorsys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from math import ceil, sqrt
 from pathlib import Path
@@ -11,14 +12,19 @@ import numpy as np
 from noto_cjk_sans_jp_regular import FONT_PATH
 from PIL import Image, ImageDraw, ImageFont
 
-from maizedet.core.files import check_replaceable
+from maizedet.core.files import PathLike, check_replaceable
 from maizedet.core.images import encode_jpeg
 from maizedet.core.letterbox import Letterbox
+from maizedet.core.results import Result
+from maizedet.core.threads import in_background
 
 LONG_SIDE = 1920
 SIGNATURE = b'drawn by maizedet'
 # Past this many boxes, a caption on each would hide the photo, so a key names the colours instead.
 MOST_CAPTIONS = 12
+
+# Gives a photo's pixels, with a long side of at least this length where it has that.
+Decoder = Callable[[int], np.ndarray]
 
 
 @cache
@@ -80,19 +86,27 @@ def draw_boxes(
     return np.asarray(picture)
 
 
-def draw_on_photo(
-    pixels: np.ndarray,
-    size: tuple[int, int],
-    corners: np.ndarray,
-    names: Sequence[str],
-    classes: Sequence[str],
-    scores: np.ndarray | None = None,
-) -> np.ndarray:
-    """The same at a size that suits a screen, for corners in pixels of a photo whose width and height are ``size``."""
-    letterbox = Letterbox(*size, min(max(*size, 640), LONG_SIDE))
-    return draw_boxes(
-        letterbox.resize(pixels), corners * np.divide(letterbox.scaled_size, size), names, classes, scores
-    )
+def save_on_photo(
+    result: Result, pixels: np.ndarray, classes: Sequence[str], folder: Path, with_scores: bool = True
+) -> Path:
+    """Draws at a size that suits a screen. ``pixels`` may be a reduced copy of the photo."""
+    size = result.width, result.height
+    letterbox, path = Letterbox(*size, min(max(*size, 640), LONG_SIDE)), drawing_path(folder, result.image)
+    corners, scores = result.corners * np.divide(letterbox.scaled_size, size), result.scores if with_scores else None
+    save_drawing(draw_boxes(letterbox.resize(pixels), corners, result.names, classes, scores), path)
+    return path
+
+
+@contextmanager
+def painter(folder: PathLike | None, classes: Sequence[str]) -> Iterator[Callable[[Result, Decoder], None]]:
+    """Draws each result on its photo in the background, or without a folder does nothing."""
+
+    def paint(result: Result, decode: Decoder) -> None:
+        if folder:
+            start(lambda: save_on_photo(result, decode(LONG_SIDE), classes, Path(folder)))
+
+    with in_background() as start:
+        yield paint
 
 
 def contact_sheet(tiles: list[np.ndarray]) -> np.ndarray:

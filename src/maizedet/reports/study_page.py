@@ -9,6 +9,7 @@ import numpy as np
 
 from maizedet.core.files import atomic_write
 from maizedet.core.images import encode_jpeg
+from maizedet.core.sampling import evenly_spread
 from maizedet.labels import Photo
 from maizedet.metrics import Evaluation, evaluate, match_photo
 from maizedet.metrics.evaluation import RECALLS
@@ -56,7 +57,7 @@ def write_page(title: str, summary: StudyTable, runs: Runs, photos: list[Photo],
         '<h2>Confusion</h2><p>The first seed of each model.</p>',
         *confusions,
         f"<h2>Detections</h2><p>Evenly spaced photos, with each model's first seed at its own threshold; {KEY}.</p>",
-        *(_detections(runs, photos, index) for index in range(0, len(photos), -(-len(photos) // SHOWN_PHOTOS))),
+        *(_detections(runs, photos, index) for index in evenly_spread(range(len(photos)), SHOWN_PHOTOS)),
     ]
     with atomic_write(path) as file:
         file.write('\n'.join(parts).encode('utf-8', 'backslashreplace'))

@@ -1,10 +1,12 @@
-"""What the machine says about itself, for a timing's record."""
+"""What the machine says about itself."""
 
 import os
 import platform
 import re
 from contextlib import suppress
 from pathlib import Path
+
+from maizedet.core.errors import UserError
 
 # Raspberry Pi firmware flags. The same bits shifted by 16 mean that it has happened since boot.
 THROTTLING = {0: 'under-voltage', 1: 'frequency capped', 2: 'throttled', 3: 'soft temperature limit'}
@@ -19,6 +21,12 @@ def _read(root: Path, pattern: str) -> str | None:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count() or 1
+
+
+def thread_count(wanted: int | None) -> int:
+    if wanted is not None and wanted < 1:
+        raise UserError(f'threads is {wanted}; it must be at least 1')
+    return wanted or usable_cores()
 
 
 def conditions(root: Path = Path('/')) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from maizedet.core.errors import UserError
+from maizedet.core.files import check_size
 from maizedet.core.progress import progress_bar
 
 CHUNK_BYTES, TIMEOUT_SECONDS = 2**18, 30
@@ -23,8 +24,7 @@ def chunks(address: str, limit: int) -> Iterator[bytes]:
             task = bar.add_task('downloading, kB', total=size and size // 1000)
             while chunk := reply.read(CHUNK_BYTES):
                 received += len(chunk)
-                if max(received, size or 0) > limit:
-                    raise UserError(f'{address}: larger than the limit of {limit >> 20} MB')
+                check_size(address, max(received, size or 0), limit)
                 bar.update(task, completed=received // 1000)
                 yield chunk
     except (OSError, HTTPException, ValueError) as error:

@@ -8,11 +8,12 @@ import onnxruntime
 
 from maizedet.core.boxes import from_xyxy
 from maizedet.core.errors import UserError
+from maizedet.core.files import check_size
 
 from .model_info import ModelInfo, check_format_version
 
 METADATA_KEY, FORMAT_VERSION = 'maizedet', 1
-MAX_GIGABYTES = 2
+MAX_BYTES = 2 << 30
 OUTPUTS, MMDEPLOY_OUTPUTS = ['boxes', 'scores'], ['dets', 'labels']
 
 
@@ -29,8 +30,8 @@ class OnnxNetwork:
     """``content`` stands in for the file, which then only names it."""
 
     def __init__(self, path: Path, threads: int | None = None, content: bytes | None = None) -> None:
-        if content is None and path.stat().st_size > MAX_GIGABYTES << 30:
-            raise UserError(f'{path}: larger than the limit of {MAX_GIGABYTES} GB')
+        if content is None:
+            check_size(path, path.stat().st_size, MAX_BYTES)
         try:
             self.session = open_session(path.read_bytes() if content is None else content, threads)
         except Exception as error:  # ONNX Runtime's errors share no base class

@@ -1,17 +1,17 @@
 """From a photo to its result."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
 from maizedet.core.boxes import to_corners
-from maizedet.core.errors import UserError, listing
+from maizedet.core.errors import UnreadablePhotos, UserError, check_all_read
 from maizedet.core.letterbox import Letterbox
 from maizedet.core.postprocess import check_threshold, select_boxes
 from maizedet.core.results import Result
+from maizedet.core.threads import prefetched
 
 from .model_info import ModelInfo
 from .sources import Frame, Source, frames
@@ -24,12 +24,6 @@ class Network(Protocol):
 
     def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, np.ndarray]:
         """Boxes and class scores for one letterboxed RGB image, of at least the cells that reach ``score_thr``."""
-
-
-class UnreadablePhotos(UserError):
-    """Raised once all other photos are done. ``Predictor.__call__`` leaves what it found in ``results``."""
-
-    results: list[Result]
 
 
 class Predictor:
@@ -54,18 +48,6 @@ class Predictor:
 
     def run(self, series: Iterator[Frame] | list[Frame]) -> Iterator[tuple[Result, Frame, np.ndarray]]:
         """Each readable frame's result, with the frame and the pixels that were decoded for it."""
-        failures, total = [], 0
-        for frame, loaded in self._loaded(series):
-            total += 1
-            if isinstance(loaded, UserError):
-                failures.append(str(loaded))
-            else:
-                yield replace(self.detect(frame.name, *loaded), time=frame.time), frame, loaded[0]
-        if failures:
-            raise UnreadablePhotos(f'{len(failures)} of {total} photos could not be read:\n{listing(failures, 100)}')
-
-    def _loaded(self, series: Iterator[Frame] | list[Frame]) -> Iterator[tuple[Frame, Loaded | UserError]]:
-        """In a list of files, the next is decoded while this one is in the network. A live frame must not wait so."""
 
         def load(frame: Frame) -> tuple[Frame, Loaded | UserError]:
             try:
@@ -73,15 +55,15 @@ class Predictor:
             except UserError as error:
                 return frame, error
 
-        if not isinstance(series, list) or len(series) < 2:
-            yield from map(load, series)
-            return
-        with ThreadPoolExecutor(1) as pool:
-            pending = pool.submit(load, series[0])
-            for frame in series[1:]:
-                ready, pending = pending.result(), pool.submit(load, frame)
-                yield ready
-            yield pending.result()
+        failures, total = [], 0
+        # A live frame must not wait for the one after it.
+        for frame, loaded in prefetched(load, series) if isinstance(series, list) else map(load, series):
+            total += 1
+            if isinstance(loaded, UserError):
+                failures.append(str(loaded))
+            else:
+                yield replace(self.detect(frame.name, *loaded), time=frame.time), frame, loaded[0]
+        check_all_read(failures, total)
 
     def detect(self, name: str, pixels: np.ndarray, size: tuple[int, int]) -> Result:
         """``pixels`` are RGB, and may be a reduced copy of a photo whose width and height are ``size``."""

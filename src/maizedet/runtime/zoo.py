@@ -11,7 +11,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from maizedet.core.errors import UserError
-from maizedet.core.files import PathLike, absolute, atomic_write
+from maizedet.core.files import PathLike, absolute, atomic_write, check_size
 from maizedet.core.progress import log
 from maizedet.core.shipped import shipped_folder
 
@@ -93,9 +93,8 @@ def _read_index(place: str) -> dict[str, Entry]:
     place = _from_hub(place)
     if is_address(place):
         content = b''.join(chunks(place, MAX_INDEX_BYTES))
-    elif Path(place).stat().st_size > MAX_INDEX_BYTES:
-        raise UserError(f'{place}: larger than the limit of {MAX_INDEX_BYTES >> 20} MB')
     else:
+        check_size(place, Path(place).stat().st_size, MAX_INDEX_BYTES)
         content = Path(place).read_bytes()
     try:
         return {(entry := _entry(model, place)).name: entry for model in yaml.safe_load(content)['Models']}

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from maizedet.core.errors import UserError
 from maizedet.core.letterbox import PAD_COLOUR
+from maizedet.core.shipped import shipped_folder
 from maizedet.registry import MODELS
 
 from ..base_detector import BaseDetector
@@ -61,7 +62,8 @@ class DETRBaseline(BaseDetector):
         if network not in NETWORKS:
             raise UserError(f'network is {network!r}; it must be {" or ".join(NETWORKS)}')
         if not find_spec('transformers'):
-            raise UserError(f'{network} needs transformers. In the maizedet folder, run: pip install -e ".[baselines]"')
+            needed = shipped_folder() / 'requirements' / 'baselines.txt'
+            raise UserError(f'{network} needs transformers. Run: pip install -r {needed}')
         import transformers
 
         prefix, holder, self.levels, settings = NETWORKS[network]

@@ -1,0 +1,64 @@
+"""Threads for work that decodes, encodes or hashes photos, all of which release the interpreter's lock."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from .errors import UserError
+from .progress import track
+
+Item = TypeVar('Item')
+Output = TypeVar('Output')
+
+
+def prefetched(function: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
+    """Each item's output in turn. The next is made while the caller uses this one."""
+    if len(items) < 2:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(function, items[0])
+        for item in items[1:]:
+            ready, pending = pending.result(), pool.submit(function, item)
+            yield ready
+        yield pending.result()
+
+
+@contextmanager
+def in_background() -> Iterator[Callable[[Callable[[], object]], None]]:
+    """Runs each job while the caller goes on to make the next. A job's error is raised at the next call, or the end."""
+    pending: list[Future[object]] = []
+
+    def finish() -> None:
+        if pending:
+            pending.pop().result()
+
+    def start(job: Callable[[], object]) -> None:
+        finish()
+        pending.append(pool.submit(job))
+
+    with ThreadPoolExecutor(1) as pool:
+        yield start
+        finish()
+
+
+def map_in_threads(function: Callable[[Item], Output], items: Sequence[Item], description: str) -> list[Output]:
+    pool = ThreadPoolExecutor(max_workers=4)
+    try:
+        return list(track(pool.map(function, items), description, len(items)))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def faults_in_threads(function: Callable[[Item], object], items: Sequence[Item], description: str) -> list[str]:
+    """Runs the function on every item, whichever of them fail, and gives the message of each user error."""
+
+    def attempt(item: Item) -> str | None:
+        try:
+            function(item)
+        except UserError as error:
+            return str(error)
+        return None
+
+    return [fault for fault in map_in_threads(attempt, items, description) if fault]
