@@ -8,7 +8,7 @@ PIP_INSTALL := $(BIN)/python -m pip install -c requirements/constraints.txt
 # Each demo gets a folder of its own, as a run is never overwritten.
 DEMO := work_dirs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo demo-track test test-arm lint install install-mmdeploy
+.PHONY: demo demo-track test test-install test-arm lint install install-mmdeploy
 
 demo: $(INSTALLED)
 	$(BIN)/maizedet data sample $(DEMO)/synthetic-rows
@@ -26,6 +26,9 @@ demo-track: $(INSTALLED)
 
 test: $(TEST_TOOLS) $(MMDEPLOY)
 	$(BIN)/python -m pytest
+
+test-install: $(TEST_TOOLS)
+	tests/install/check.sh wheel pip $(PYTHON) -c $(CURDIR)/requirements/constraints.txt
 
 test-arm: $(TEST_TOOLS) $(MMDEPLOY) $(ARM_ROOT)/proc/cpuinfo
 	$(BIN)/python -m pytest -m arm

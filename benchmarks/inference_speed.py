@@ -26,11 +26,12 @@ import maizedet
 from maizedet.api.comparison import short_names
 from maizedet.core.letterbox import Letterbox
 from maizedet.core.postprocess import SCORE_FLOOR
+from maizedet.core.sampling import evenly_spread
 from maizedet.labels import LabelledSet
 from maizedet.labels.writing import write_dataset
 from maizedet.reports.tables import table
 from peer import DEFAULT_FOLDER, peer_python, peer_variables
-from training_speed import as_phone_photo
+from phone_photos import as_phone_photo
 
 SIZE, PHOTOS, PHONE_PHOTOS = 640, 12, 3
 PEER_SCRIPT = Path(__file__).with_name('peer_predict.py')
@@ -138,7 +139,7 @@ def main() -> None:
         return
 
     validation, rng = dataset.split('val'), np.random.default_rng(0)
-    chosen = validation[:: len(validation) // PHOTOS][:PHOTOS]
+    chosen = evenly_spread(validation, PHOTOS)
     photos = [str(photo.file) for photo in chosen]
     phone_photos = [str(as_phone_photo(photo, work, rng).file) for photo in chosen[:PHONE_PHOTOS]]
     with peer([PEER_SCRIPT, 'time', options.threads], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:

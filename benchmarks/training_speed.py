@@ -18,19 +18,16 @@ from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
-import cv2
 import numpy as np
 
 from maizedet import read_dataset
-from maizedet.core.images import Header, encode_jpeg
 from maizedet.engine.recipe import TEACHER
-from maizedet.labels import Photo
 from maizedet.labels.splitting import with_splits
 from maizedet.labels.writing import write_dataset
 from maizedet.reports.tables import table
 from peer import DEFAULT_FOLDER, peer_python, peer_variables
+from phone_photos import as_phone_photo
 
-PHONE_SIZE = (4000, 3000)
 PEER_SETTINGS = {
     'peer': {},
     'peer-best': {'cache': 'ram', 'plots': False, 'deterministic': False, 'channels_last': True},
@@ -51,16 +48,6 @@ class Timing:
     epoch: float
     start_up: float
     megabytes: float
-
-
-def as_phone_photo(photo: Photo, folder: Path, rng: np.random.Generator) -> Photo:
-    """Enlarged to 12 megapixels, with sensor-like noise so that the file is as heavy to decode as a phone's."""
-    pixels = cv2.add(cv2.resize(photo.pixels(), PHONE_SIZE), rng.integers(0, 8, (*PHONE_SIZE[::-1], 3), np.uint8))
-    path = folder / f'{photo.digest}.jpg'
-    path.write_bytes(encode_jpeg(pixels))
-    across, down = np.divide(PHONE_SIZE, photo.header.size)
-    shapes = [shape._replace(points=[(x * across, y * down) for x, y in shape.points]) for shape in photo.shapes]
-    return Photo(path.name, path, Header(PHONE_SIZE), shapes, photo.split)
 
 
 def prepare_data(options: argparse.Namespace, scratch: Path) -> Path:

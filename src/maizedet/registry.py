@@ -1,11 +1,21 @@
 """MMEngine registries of the ``maizedet`` scope. Components are imported when a config first names one."""
 
+from contextlib import nullcontext
+from typing import Any
+
 import mmengine.registry as root
 from mmengine.registry import Registry
 
 
+class _OwnRegistry(Registry):
+    """MMEngine would look a name up in the process's default scope, which under another library's tools is theirs."""
+
+    def switch_scope_and_registry(self, scope: str | None) -> Any:
+        return super().switch_scope_and_registry(scope) if scope else nullcontext(self)
+
+
 def _child(parent: Registry, *locations: str) -> Registry:
-    return Registry(parent.name, parent=parent, scope='maizedet', locations=list(locations))
+    return _OwnRegistry(parent.name, parent=parent, scope='maizedet', locations=list(locations))
 
 
 MODELS = _child(root.MODELS, 'maizedet.models', 'maizedet.projects')

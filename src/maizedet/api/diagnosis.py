@@ -42,6 +42,7 @@ def doctor() -> Diagnosis:
     trains = any(name in installed for name in ('torch', *FORKS))
     required = TRAINING * trains + BOARD
     diagnosis.facts['installed for'] = 'training and export' if trains else 'exported models only, as on a board'
+    diagnosis.facts['configs'] = str(shipped_folder() / 'configs')
     diagnosis.facts.update({name: installed.get(name, 'missing') for name in required})
     if sys.maxsize < 2**32:
         diagnosis.problems.append('this Python is 32-bit, and ONNX Runtime needs a 64-bit system')

@@ -1,0 +1,114 @@
+"""Runs the manual's commands as they are written, but for shorter training."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+import maizedet
+from maizedet.api.study_plan import StudyPlan
+from maizedet.cli.main import build_parser
+from maizedet.engine.checkpoint import Checkpoint
+from maizedet.engine.config import load_config
+from maizedet.registry import MODELS
+from support import ROOT, ROWS_MODEL, TINY, write
+
+PAGES = sorted([*ROOT.glob('*.md'), *ROOT.glob('docs/*.md'), *ROOT.glob('zoo/*.md'), *ROOT.glob('projects/*/*.md')])
+TOOLS = {'train.py': ['train'], 'test.py': ['test'], 'deploy.py': ['export'], 'download.py': ['zoo', 'get']}
+# These need a GPU, a camera, or data that is not shipped.
+ONLY_PARSED = {'cuda', '0', 'hit-uav', 'maize-leaf'}
+
+
+def blocks(page, language):
+    return re.findall(rf'```{language}\n(.*?)```', page.read_text(encoding='utf-8'), re.DOTALL)
+
+
+def lines(page):
+    text = ''.join(blocks(page, 'sh')).replace('\\\n', ' ')
+    return [words for line in text.splitlines() if (words := shlex.split(line, comments=True))]
+
+
+def commands(page):
+    return [
+        words[1:] if words[0] == 'maizedet' else [*TOOLS[Path(words[1]).name], *words[2:]]
+        for words in lines(page)
+        if words[0] == 'maizedet' or (words[0] == 'python' and words[1].startswith('tools/'))
+    ]
+
+
+def pages_with(content):
+    return pytest.mark.parametrize('page', list(filter(content, PAGES)), ids=lambda page: str(page.relative_to(ROOT)))
+
+
+@pytest.fixture(scope='module')
+def drive(tmp_path_factory, exported):
+    folder = tmp_path_factory.mktemp('manual') / 'drive'
+    maizedet.make_drive(folder, seconds=3)
+    maizedet.predict(exported, folder / 'drive.mp4', out=folder / 'drive.jsonl')
+    return folder
+
+
+@pytest.fixture
+def provide(sample, exported, drive):
+    """Makes a file that the manual takes the reader to have."""
+
+    def make(path):
+        if path.parts[0] == 'my_photos':
+            shutil.copytree(sample, 'my_photos')
+        elif path.name == 'new_photos':
+            shutil.copytree(sample / 'test', path, ignore=shutil.ignore_patterns('*.json'))
+        elif path.name == 'best.pth':
+            Checkpoint.load(maizedet.zoo_get(ROWS_MODEL)).save(path)
+        elif (drive / path).is_file():
+            shutil.copy(drive / path, path)
+        elif path.suffix in ('.onnx', '.jpg'):
+            shutil.copy(exported if path.suffix == '.onnx' else next(sample.rglob('*.jpg')), path)
+        elif path.suffix == '.jsonl' or path.name == 'predictions.json':
+            write(path, b''.join(result.to_line() for result in maizedet.Detector(exported, 0.001)(sample)))
+
+    def provide(words):
+        for before, word in zip(['', *words], words, strict=False):
+            if before != '--out' and not Path(word).exists():
+                make(Path(word))
+
+    return provide
+
+
+@pages_with(commands)
+def test_commands_run(page, cli, provide):
+    for words in commands(page):
+        if ONLY_PARSED & set(words):
+            options = vars(build_parser().parse_args(words))
+            assert 'plan' not in options or StudyPlan.load(ROOT / plan if '/' in (plan := options['plan']) else plan)
+        else:
+            provide(words)
+            run = cli(*words, *(['--epochs', 1, *TINY] if words[0] == 'train' else []))
+            assert run.status == 0, (words, run.err)
+
+
+@pages_with(lambda page: blocks(page, 'python'))
+def test_python_runs_and_configs_build(page, provide, monkeypatch):
+    train = maizedet.train
+    short = {'epochs': 1, 'img_size': 64, 'init': 'none'}
+    monkeypatch.setattr(maizedet, 'train', lambda *arguments, **options: train(*arguments, **{**options, **short}))
+    Path('configs').symlink_to(ROOT / 'configs')
+    for code in blocks(page, 'python'):
+        if code.startswith('import maizedet'):
+            provide([name for name in re.findall(r"'([\w.]+)'", code) if name != 'mine.onnx'])
+            exec(code, {})
+        elif 'mmdet::' not in code:  # that one is trained by MMDetection, in a test of its own
+            assert MODELS.build(load_config(write(Path('mine.py'), code)).model)
+
+
+@pages_with(Path.exists)
+def test_links_scripts_and_targets_exist(page):
+    for target, anchor in re.findall(r'\]\((?!https:)([^)#]*)#?([^)]*)\)', page.read_text(encoding='utf-8')):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        headings = re.findall(r'^#+ (.*)', path.read_text(encoding='utf-8'), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [re.sub(r'[^\w -]', '', one).lower().replace(' ', '-') for one in headings]
+    for words in lines(page):
+        assert words[0] != 'make' or f'\n{words[1]}:' in (ROOT / 'Makefile').read_text()
+        assert all((ROOT / word).exists() for word in words if re.match('(benchmarks|tools|requirements)/', word))
