@@ -1,5 +1,6 @@
 """Threads for work that decodes, encodes or hashes photos, all of which release the interpreter's lock."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -8,21 +9,25 @@ from typing import TypeVar
 from .errors import UserError
 from .progress import track
 
+WORKERS = 4
+
 Item = TypeVar('Item')
 Output = TypeVar('Output')
 
 
-def prefetched(function: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
-    """Each item's output in turn. The next is made while the caller uses this one."""
+def prefetched(function: Callable[[Item], Output], items: Sequence[Item], ahead: int = 1) -> Iterator[Output]:
+    """Each item's output in turn. The next few are made while the caller uses this one, and no more are held."""
     if len(items) < 2:
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(function, items[0])
-        for item in items[1:]:
-            ready, pending = pending.result(), pool.submit(function, item)
-            yield ready
-        yield pending.result()
+    pending: deque[Future[Output]] = deque()
+    with ThreadPoolExecutor(ahead) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 @contextmanager
@@ -44,11 +49,7 @@ def in_background() -> Iterator[Callable[[Callable[[], object]], None]]:
 
 
 def map_in_threads(function: Callable[[Item], Output], items: Sequence[Item], description: str) -> list[Output]:
-    pool = ThreadPoolExecutor(max_workers=4)
-    try:
-        return list(track(pool.map(function, items), description, len(items)))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return list(track(prefetched(function, items, WORKERS), description, len(items)))
 
 
 def faults_in_threads(function: Callable[[Item], object], items: Sequence[Item], description: str) -> list[str]:

@@ -12,7 +12,9 @@ from typing import Any
 from maizedet.core.boxes import to_corners
 from maizedet.core.files import absolute
 from maizedet.core.images import encode_jpeg
+from maizedet.core.progress import track
 from maizedet.core.scanning import is_photo
+from maizedet.core.threads import WORKERS, prefetched
 
 from ..dataset import LabelledSet, Photo, Shape, boxes_of
 from ..findings import Findings
@@ -125,7 +127,7 @@ def photo_path(photo: Photo) -> PurePosixPath:
 
 
 def write(dataset: LabelledSet, folder: Path) -> Iterator[tuple[PurePosixPath, str]]:
-    for photo in dataset.photos:
+    def label_file(photo: Photo) -> tuple[PurePosixPath, str]:
         path = photo_path(photo).with_suffix('.json')
         (width, height), tagged = photo.header.size, photo.header.orientation != 1
         beside = photo.path or folder / photo_path(photo)
@@ -140,7 +142,9 @@ def write(dataset: LabelledSet, folder: Path) -> Iterator[tuple[PurePosixPath, s
             'imageWidth': width,
             **({FRAME_KEY: 'upright'} if tagged else {}),
         }
-        yield path, json.dumps(document, ensure_ascii=False, indent=2)
+        return path, json.dumps(document, ensure_ascii=False, indent=2)
+
+    return track(prefetched(label_file, dataset.photos, WORKERS), 'writing labels', len(dataset.photos))
 
 
 def _written_shape(shape: Shape) -> dict[str, Any]:
