@@ -125,3 +125,7 @@ def test_pre_labelling_keeps_a_users_labels(cli, trained, photos):
     assert after.pop(Path('行 3/sideways.json'))
     assert after == before
     assert cli('predict', trained / 'best.pth', photos, '--format', 'yolo', '--out', photos).status == 1
+
+
+def test_swapped_arguments_are_named_as_such(cli, trained, photos):
+    assert 'is a model; it comes first' in cli('predict', photos, trained / 'best.pth').err

@@ -78,6 +78,8 @@ def test_init_keeps_what_was_learned_and_mmengines_visualisers_get_the_figures(c
         (['yolo11', '--img-size', '100'], 'multiple of 32, such as 96'),
         (['yolo11', '--epochs', '0'], 'epochs is 0'),
         (['yolo11', '--device', 'cuda:99'], 'not available'),
+        (['pgi_yolo'], 'Did you mean pgi_yolo_obb?'),
+        (['.'], 'is a folder, and a config is wanted first'),
         (['yolo11', '--cfg-options', 'epoch=3'], 'has no setting epoch'),
         (['yolo11', '--cfg-options', 'epochs'], 'KEY=VALUE'),
         (['yolo11', '--cfg-options', 'optim_wrapper.optimizer.lr=1'], 'set recipe instead'),

@@ -239,3 +239,12 @@ def test_a_small_automatic_validation_split_has_something_to_score(tmp_path):
         labelled_photo(tmp_path / f'{index}.jpg', [shape()] * (index < 3), seed=index)
     dataset = with_splits(read_dataset(tmp_path))
     assert all(any(photo.objects for photo in dataset.split(split)) for split in ('train', 'val', 'test'))
+
+
+def test_a_copy_says_its_frame_so_the_option_for_its_source_cannot_turn_it_again(tmp_path):
+    labelled_photo(tmp_path / 'source/a.jpg', orientation=3)
+    stored = maizedet.ReadOptions(exif_frame='stored')
+    maizedet.convert_data(tmp_path / 'source', 'x-anylabeling', tmp_path / 'copy', read_options=stored)
+    copy = maizedet.read_dataset(tmp_path / 'copy', stored)
+    assert same_corners(copy.photos[0].shapes[0].points, [(200 - x, 100 - y) for x, y in CORNERS])
+    assert not copy.notes

@@ -77,6 +77,7 @@ def fake_runner(model, epochs=10, batches=10, optimizer='SGD'):
         optim_wrapper=wrapper,
         train_dataloader=range(batches),
         max_epochs=epochs,
+        max_iters=1000,
         epoch=0,
         iter=0,
         seed=0,
@@ -123,3 +124,12 @@ def test_gradients_are_summed_and_the_average_moves_only_on_a_step():
         hook.after_train_iter(runner, 0)
     assert model.weight.item() == pytest.approx(-0.01 * 2 * 16)
     assert hook.average['weight'].item() == pytest.approx(-0.32 * (1 - 0.9 * (1 - exp(-1))))
+
+
+@pytest.mark.parametrize(('batches', 'momentum'), [(60, 1 / 4), (160, 1 / 8), (2000, 0.03)])
+def test_batchnorm_remembers_at_most_a_twentieth_of_a_short_run(batches, momentum):
+    runner, hook = fake_runner(nn.Sequential(nn.Conv2d(1, 1, 1), nn.BatchNorm2d(1, momentum=0.03))), ScheduleHook(MPD)
+    runner.max_iters, runner.iter, runner.epoch = batches, 50, 5
+    hook.before_train(runner)
+    hook.before_train_iter(runner, 0)
+    assert runner.model[1].momentum == momentum

@@ -20,7 +20,7 @@ from maizedet.metrics.pairing import check_classes, pair_results
 from maizedet.reports.comparing import ORIENTED_FIGURES, Comparison, Facts, like_for_like
 from maizedet.reports.scorecard import METRICS_SIGNATURE
 from maizedet.reports.sheets import check_sheets, save_sheets
-from maizedet.runtime.board import conditions, thread_count
+from maizedet.runtime.board import conditions
 
 from .detector import Detector
 from .testing import data_from_config, dataset_for, results_for
@@ -75,7 +75,7 @@ def compare(
             dataset.classes,
             facts[name] if score_thr is None else replace(facts[name], score_thr=score_thr),
         )
-    notes = method_notes(split, photos, dataset, threads)
+    notes = method_notes(split, photos, dataset, {detector.network.threads for detector in detectors.values()})
     if len(detectors) < len(named) and score_thr is None:
         notes.append('Imported results have P, R and F1 at the threshold that suits these photos best.')
     comparison = Comparison(facts, figures, notes)
@@ -120,13 +120,14 @@ def _imported(path: Path, dataset: LabelledSet, photos: list[Photo]) -> tuple[li
     return results, Facts(oriented=any(result.oriented or result.is_tilted for result in results))
 
 
-def method_notes(split: str, photos: list[Photo], dataset: LabelledSet, threads: int | None) -> list[str]:
+def method_notes(split: str, photos: list[Photo], dataset: LabelledSet, threads: set[int]) -> list[str]:
+    counts = ' or '.join(map(str, sorted(threads))) + (' thread' if threads == {1} else ' threads')
     return [
         f'{split} split, {len(photos)} {"synthetic " * dataset.synthetic}photos. Figures in percent, by exact IoU on '
         'upright envelopes; the oriented columns use the boxes themselves.',
         "P, R and F1 are at IoU 0.5 and each model's own threshold. Parameters and GFLOPs are of the inference form, "
         'on a square input.',
-        f'ms is the median from pixels to boxes, with {thread_count(threads)} threads on {conditions()["cpu"]}.',
+        f'ms is the median from pixels to boxes, with {counts} on {conditions()["cpu"]}.',
     ]
 
 

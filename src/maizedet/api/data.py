@@ -9,7 +9,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from maizedet.core import results
-from maizedet.core.errors import UserError
+from maizedet.core.errors import UserError, counted
 from maizedet.core.files import PathLike, absolute, atomic_write, check_replaceable
 from maizedet.core.progress import log
 from maizedet.core.sampling import evenly_spread
@@ -39,7 +39,7 @@ class Checkup:
     def __str__(self) -> str:
         lines = [self.dataset.summary(), counts_table(self.dataset)] if self.dataset.photos else []
         lines += [f'warning: {warning}' for warning in self.warnings] + [f'fault: {fault}' for fault in self.faults]
-        return '\n'.join([*lines, f'{len(self.faults)} faults, {len(self.warnings)} warnings'])
+        return '\n'.join([*lines, f'{counted(len(self.faults), "fault")}, {counted(len(self.warnings), "warning")}'])
 
 
 def check_data(data: PathLike, *, out: PathLike | None = None, read_options: ReadOptions | None = None) -> Checkup:
@@ -73,7 +73,7 @@ def show_data(
         return save_on_photo(labels, photo.pixels(LONG_SIDE), dataset.classes, Path(out), with_scores=False)
 
     paths = map_in_threads(draw, evenly_spread(photos, limit), 'drawing')
-    log.info(f'{len(paths)} pictures in {out}')
+    log.info(f'{counted(len(paths), "picture")} in {out}')
     return paths
 
 

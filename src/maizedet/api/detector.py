@@ -7,7 +7,6 @@ from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike
 from maizedet.core.progress import waiting
 from maizedet.runtime import Network, Predictor
-from maizedet.runtime.board import thread_count
 from maizedet.runtime.zoo import find_model
 
 
@@ -35,7 +34,7 @@ def _open(path: Path, device: str | None, threads: int | None) -> Network:
 
         if device not in (None, 'auto', 'cpu'):
             raise UserError(f'an exported model runs on the CPU; for {device}, use its checkpoint')
-        return OnnxNetwork(path, thread_count(threads))
+        return OnnxNetwork(path, threads)
     if not find_spec('torch'):
         raise UserError(
             f'{path} needs torch, which is not installed here. Where it is, run `maizedet export` and bring that file'

@@ -32,7 +32,6 @@ from maizedet.metrics.pairing import check_classes
 from maizedet.models import YOLODetector
 from maizedet.reports.tables import table
 from maizedet.runtime import ModelInfo, Network, Predictor
-from maizedet.runtime.board import thread_count
 from maizedet.runtime.onnx_network import OnnxNetwork
 from maizedet.runtime.zoo import find_model
 
@@ -113,7 +112,7 @@ def export_model(
 
     def opened(graph: onnx.ModelProto, precision: str) -> tuple[bytes, OnnxNetwork]:
         content = described(graph, info, precision)
-        return content, OnnxNetwork(report.path, thread_count(threads), content)
+        return content, OnnxNetwork(report.path, threads, content)
 
     content, network = opened(graph, 'float32')
     gap = check_parity(reference.model, network, _parity_photos(validation, info))

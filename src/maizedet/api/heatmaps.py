@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from maizedet.core.errors import UserError, check_all_read
+from maizedet.core.errors import UserError, check_all_read, counted
 from maizedet.core.files import PathLike, absolute
 from maizedet.core.progress import log, track
 from maizedet.core.sampling import evenly_spread
@@ -62,7 +62,8 @@ def heatmap(
         paths.append(drawing_path(Path(out), frame.name))
         save_drawing(np.hstack(panels), paths[-1])
     log.info(
-        f'{len(paths)} heat maps in {out}; ' + (KEY if labelled else 'no labels were found, so mistakes are not marked')
+        f'{counted(len(paths), "heat map")} in {out}; '
+        + (KEY if labelled else 'no labels were found, so mistakes are not marked')
     )
     check_all_read(failures, len(frames))
     return paths

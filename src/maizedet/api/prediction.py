@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from maizedet.core import results
-from maizedet.core.errors import UnreadablePhotos, UserError, brief
+from maizedet.core.errors import UnreadablePhotos, UserError, brief, counted
 from maizedet.core.files import PathLike, absolute, check_replaceable, line_output
 from maizedet.core.images import read_header
 from maizedet.core.progress import log, track
@@ -78,7 +78,7 @@ def predict(
             failure = error  # what was found before it is still kept
     found = ', '.join(f'{count} {name}' for name, count in counts.most_common()) or 'nothing'
     places = ''.join(f'; {what} in {where}' for what, where in (('results', out), ('pictures', show_dir)) if where)
-    log.info(f'{done} {"frames" if total is None else "photos"} at score {detector.score_thr:g}: {found}{places}')
+    log.info(f'{counted(done, "frame" if total is None else "photo")} at score {detector.score_thr:g}: {found}{places}')
     if failure:
         raise failure
     return counts

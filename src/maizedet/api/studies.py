@@ -13,6 +13,7 @@ from maizedet.core.progress import log
 from maizedet.core.results import read_results
 from maizedet.engine import folder as run_folder
 from maizedet.engine.config import load_config
+from maizedet.engine.hardware import use_threads
 from maizedet.engine.resuming import DECISIVE, data_digest
 from maizedet.labels import LabelledSet, Photo, ReadOptions, read_dataset
 from maizedet.labels.splitting import with_splits
@@ -94,7 +95,7 @@ def study(
                 _test(Detector(best, SCORE_FLOOR, device, threads), photos, place)
             runs[name].append(_finished_run(place, photos, dataset))
 
-    notes = method_notes(split, photos, dataset, threads)
+    notes = method_notes(split, photos, dataset, {use_threads(threads)})
     if split == 'val':
         notes.append(
             'These photos also chose each checkpoint, as the dataset has no test split, so all figures read high.'

@@ -19,7 +19,7 @@ from maizedet.labels import Photo
 from maizedet.labels.sample import render_rows
 from maizedet.reports.tables import table
 from maizedet.runtime import Network, Predictor
-from maizedet.runtime.board import conditions, thread_count
+from maizedet.runtime.board import conditions
 from maizedet.runtime.sources import Frame, frames
 from maizedet.version import __version__
 
@@ -77,7 +77,7 @@ def bench(
     facts = {
         'model': f'{model}, {detector.info.img_size} px, score {detector.score_thr:g}, loaded in {loading:.2f} s',
         'source': f'{"a synthetic photo" if source is None else source}, {runs} calls after the first',
-        'threads': str(thread_count(threads)),
+        'threads': str(detector.network.threads),
         'versions': f'maizedet {__version__}, Python {platform.python_version()}, {versions}',
     }
     return Timing(milliseconds, {**facts, **conditions()})

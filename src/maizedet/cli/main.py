@@ -32,13 +32,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors='backslashreplace')  # a terminal that cannot show a name must not stop the work
     parser = build_parser()
+    if not (sys.argv[1:] if arguments is None else arguments):
+        parser.print_help()
+        return 0
     parsed, stray = parser.parse_known_args(arguments)
     options = vars(parsed)
     # argparse ends a list of positionals at the first option, so `test CONFIG --data D MODEL` leaves MODEL over.
-    if stray and 'files' in options and not any(word.startswith('-') for word in stray):
+    unknown = [word for word in stray if word.startswith('-')]
+    if unknown:
+        parser.error(f'there is no option {unknown[0]} here; add --help to see those that there are')
+    elif stray and 'files' in options:
         options['files'] += stray
     elif stray:
-        parser.error(f'unrecognized arguments: {" ".join(stray)}')
+        parser.error(
+            f'{" ".join(stray)} is left over. A path with spaces needs quotes, and in train and study the dataset '
+            'goes after --data'
+        )
 
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -22,6 +22,10 @@ def check_all_read(faults: list[str], photos: int) -> None:
         raise UnreadablePhotos(f'{len(faults)} of {photos} photos could not be read:\n{listing(faults, 100)}')
 
 
+def counted(number: int, noun: str) -> str:
+    return f'{number} {noun}' + 's' * (number != 1)
+
+
 def brief(items: list[str], limit: int = 5) -> str:
     """The first few items and a count of the rest, for a message."""
     rest = f' and {len(items) - limit} more' if len(items) > limit else ''

@@ -3,12 +3,13 @@
 import copy
 import os
 from dataclasses import asdict
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
 
-from maizedet.core.errors import UserError
+from maizedet.core.errors import UserError, brief
 from maizedet.core.files import PathLike
 from maizedet.core.letterbox import MAX_IMG_SIZE, MAX_MARGIN, SIZE_MULTIPLE
 from maizedet.core.shipped import shipped_folder
@@ -48,7 +49,7 @@ def _read(name: PathLike, shipped: dict[str, Path], keys: tuple[str, ...]) -> Co
         wanted = path.as_posix().removesuffix('.py').removeprefix('configs/')
         found = [file for key, file in shipped.items() if wanted in (key, file.stem)]
         if not found:
-            raise UserError(f'{name}: no such config. The shipped ones are {", ".join(shipped)}')
+            raise UserError(_no_such_config(path, wanted, list(shipped)))
         path = found[0]
     if path.suffix != '.py':
         raise UserError(f'{path} is not a config, which is a Python file; a dataset goes after --data')
@@ -59,6 +60,14 @@ def _read(name: PathLike, shipped: dict[str, Path], keys: tuple[str, ...]) -> Co
     if missing := [key for key in keys if key not in config]:
         raise UserError(f'{path} lacks {", ".join(missing)}; start from a shipped config with _base_')
     return config
+
+
+def _no_such_config(path: Path, wanted: str, shipped: list[str]) -> str:
+    if path.is_dir():
+        return f'{path} is a folder, and a config is wanted first, such as pgi_yolo_obb; a dataset goes after --data'
+    hint = ''.join(f' Did you mean {name}?' for name in get_close_matches(wanted, shipped, n=1))
+    ranked = sorted(shipped, key=lambda name: ('/' in name, name.startswith('ablations/')))
+    return f'{path}: no such config.{hint} The shipped ones are {brief(ranked, 12)}'
 
 
 def load_deploy_config(name: PathLike) -> Config:

@@ -25,9 +25,11 @@ def choose_device(name: str | None) -> torch.device:
     return torch.device(kind, int(index or 0)) if kind == 'cuda' else torch.device(kind)
 
 
-def use_threads(threads: int | None) -> None:
+def use_threads(threads: int | None) -> int:
+    """Gives the number in use, which by default is torch's own choice."""
     if threads is not None:
         torch.set_num_threads(thread_count(threads))
+    return torch.get_num_threads()
 
 
 @cache

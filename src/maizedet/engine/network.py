@@ -38,7 +38,7 @@ def measured(model: Any, info: ModelInfo) -> ModelInfo:
 class TorchNetwork:
     def __init__(self, path: Path, device: str | None = None, threads: int | None = None) -> None:
         self.device = choose_device(device)
-        use_threads(threads)
+        self.threads = use_threads(threads)
         checkpoint = Checkpoint.load(path)
         self.info = checkpoint.info
         self.model = inference_model(checkpoint.model, checkpoint.state_dict, self.device)

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from maizedet.core.errors import counted
+
 # Maize rows are at least 0.35 m apart, and a row's plants stay well within half of that.
 ROW_REACH_M = 0.17
 GAP_SPACINGS = 1.5
@@ -38,7 +40,7 @@ class Row:
         if not self.spacing:
             return text
         text += f', {100 * self.spacing:.1f} cm apart (standard deviation {100 * self.spacings.std():.1f})'
-        return f'{text}, {len(self.gaps)} gaps with room for {sum(missing for _, _, missing in self.gaps)} more'
+        return f'{text}, {counted(len(self.gaps), "gap")} with room for {sum(gap[2] for gap in self.gaps)} more'
 
 
 @dataclass(frozen=True)

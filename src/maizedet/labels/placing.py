@@ -23,10 +23,10 @@ def in_stored_frame(sheet: Sheet, header: Header, exif_frame: str | None, findin
             f'labelled at {size[0]} x {size[1]}, but {name} is {header.size[0]} x {header.size[1]}: '
             f'it was {cause} after labelling'
         )
-    if header.orientation == 1:
-        return False
     if size and header.size != header.stored_size:
         return size == header.stored_size
+    if header.orientation == 1 or sheet.states_upright:
+        return False
     frame = exif_frame or ('stored' if sheet.stored_frame else 'upright')
     findings.note(
         f'photos with an EXIF orientation whose {sheet.format} labels do not say their frame, taken as {frame} '

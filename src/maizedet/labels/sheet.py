@@ -27,6 +27,7 @@ class Sheet:
     normalised: bool = False
     split: str | None = None
     classes: Callable[[], list[str]] = field(default=list)
+    states_upright: bool = False
     embedded: Callable[[], bytes] | None = None
     empty: bool = False
 

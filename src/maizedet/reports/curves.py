@@ -1,6 +1,7 @@
 """Training curves, precision-recall curves and the confusion matrix."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,11 @@ from maizedet.metrics.evaluation import RECALLS, Evaluation
 from .figures import figure
 
 MOST_LABELLED_CLASSES = 20
+
+
+def epoch_scale(is_loss: bool) -> dict[str, Any]:
+    """An early validation loss can be a thousand times the last."""
+    return {'yscale': 'log'} if is_loss else {'ylim': (0, None)}
 
 
 def draw_training_curves(history: list[dict[str, float | None]], path: Path) -> None:
@@ -25,7 +31,7 @@ def draw_training_curves(history: list[dict[str, float | None]], path: Path) -> 
             for name in names:
                 rows = [row for row in history if row.get(name) is not None]
                 panel.plot([row['epoch'] for row in rows], [row[name] for row in rows], '.-', markersize=3, label=name)
-            panel.set(title=title, xlabel='epoch', ylim=(0, None))
+            panel.set(title=title, xlabel='epoch', **epoch_scale('val_loss' in names))
             panel.grid(alpha=0.3)
             panel.legend()
 

@@ -14,7 +14,7 @@ from maizedet.labels import Photo
 from maizedet.metrics import Evaluation, evaluate, match_photo
 from maizedet.metrics.evaluation import RECALLS
 
-from .curves import draw_confusion
+from .curves import draw_confusion, epoch_scale
 from .figures import figure
 from .mistakes import KEY, draw_panel
 from .sheets import as_html
@@ -98,7 +98,7 @@ def _draw_training(runs: Runs, path: Path) -> bytes:
                 epochs = [row['epoch'] for row in own[0].history if key in row]
                 means = np.mean([[row[key] for row in run.history if key in row] for run in own], axis=0)
                 lines += panel.plot(epochs, means, markersize=2.5, **_style(position))
-            panel.set(title=title, xlabel='epoch', ylim=(0, None))
+            panel.set(title=title, xlabel='epoch', **epoch_scale('loss' in key))
             panel.grid(alpha=0.3)
         _legend(panel, lines, runs)
     return path.read_bytes()

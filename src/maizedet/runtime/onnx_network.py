@@ -10,6 +10,7 @@ from maizedet.core.boxes import from_xyxy
 from maizedet.core.errors import UserError
 from maizedet.core.files import check_size
 
+from .board import thread_count
 from .model_info import ModelInfo, check_format_version
 
 METADATA_KEY, FORMAT_VERSION = 'maizedet', 1
@@ -30,10 +31,11 @@ class OnnxNetwork:
     """``content`` stands in for the file, which then only names it."""
 
     def __init__(self, path: Path, threads: int | None = None, content: bytes | None = None) -> None:
+        self.threads = thread_count(threads)
         if content is None:
             check_size(path, path.stat().st_size, MAX_BYTES)
         try:
-            self.session = open_session(path.read_bytes() if content is None else content, threads)
+            self.session = open_session(path.read_bytes() if content is None else content, self.threads)
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise UserError(f'{path} is not an ONNX model, or is damaged or cut short ({error})') from None
         self.path, outputs = path, [output.name for output in self.session.get_outputs()]

@@ -21,6 +21,7 @@ Loaded = tuple[np.ndarray, tuple[int, int]]
 
 class Network(Protocol):
     info: ModelInfo
+    threads: int
 
     def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, np.ndarray]:
         """Boxes and class scores for one letterboxed RGB image, of at least the cells that reach ``score_thr``."""

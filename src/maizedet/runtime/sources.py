@@ -16,6 +16,7 @@ from maizedet.core.progress import log
 from maizedet.core.scanning import is_photo, walk
 
 from . import video
+from .zoo import SUFFIXES as MODEL_SUFFIXES
 
 One = PathLike | np.ndarray | Image.Image
 Source = int | One | Iterable[One]
@@ -59,6 +60,8 @@ def _moving(name: str, shots: Iterator[video.Shot]) -> Iterator[Frame]:
 def files(source: Path, leave_out: Path | None = None) -> list[Frame]:
     """Named relative to the folder. ``leave_out`` is a folder of outputs that may lie inside it."""
     if source.is_file():
+        if source.suffix.lower() in MODEL_SUFFIXES:
+            raise UserError(f'{source} is a model; it comes first, and the photos after it')
         if not is_photo(source):
             raise UserError(
                 f'{source} is not a photo or video; the kinds read are {", ".join(SUFFIXES + video.SUFFIXES)}'

@@ -12,6 +12,7 @@ from maizedet.registry import HOOKS
 from ..recipe import Recipe
 
 SGD_START = {'bias_lr': 0.1, 'momentum': 0.8}
+SHORTEST_NORM_MEMORY = 4  # batches
 
 
 @HOOKS.register_module()
@@ -40,10 +41,12 @@ class ScheduleHook(Hook):
             group['lr'] = warmed(first_rate, rate) * group.get('share', 1.0)
             if is_sgd:
                 group['momentum'] = warmed(SGD_START['momentum'], recipe.momentum)
-        # Until BatchNorm has seen enough batches, it takes their plain mean. Its starting variance of 1 is so far off
-        # that a short run would otherwise detect nothing at all.
+        memory = max(SHORTEST_NORM_MEMORY, runner.max_iters / 20)
+        # Until BatchNorm has seen enough batches, it takes their plain mean: its starting variance of 1 is far off. And
+        # its memory is kept to a small part of the run, in which the weights change little. Else a short run would
+        # detect nothing at all.
         for layer, momentum in self.norms:
-            if (wanted := max(momentum or 0, 1 / (runner.iter + 1))) != layer.momentum:
+            if (wanted := max(momentum or 0, 1 / min(runner.iter + 1, memory))) != layer.momentum:
                 layer.momentum = wanted
         self.pending += 1
         wrapper.steps_now = (

@@ -51,7 +51,8 @@ def read(path: Path, document: dict[str, Any], index: PhotoIndex, findings: Find
         lambda: shapes,
         photo_name=path.stem + (written.suffix if is_photo(Path(written.name)) else '.jpg'),
         declared_size=declared(document.get('imageWidth'), document.get('imageHeight')),
-        stored_frame=not is_labelme and document.get(FRAME_KEY) != 'upright' and _ignores_exif(document.get('version')),
+        stored_frame=not is_labelme and _ignores_exif(document.get('version')),
+        states_upright=document.get(FRAME_KEY) == 'upright',
         embedded=(lambda: _embedded(path)) if document.get('imageData') else None,
         empty=not document['shapes'],
     )
