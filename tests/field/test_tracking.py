@@ -163,7 +163,7 @@ def test_a_travel_log(text):
         ('time_ms,distance_mm\n0,0\n1000,900', 'line 1: the columns must be called'),
         ('0,0\n1,90', 'line 2: faster than'),
         ('0,0\n2,1\n1,2', 'line 3: the times must rise'),
-        ('0;0\n1;0,9', 'line 1: it needs a time and a distance'),
+        ('0,0\n1,0,9', 'line 2: it needs a time and a distance'),
         ('0,0\n1,', 'line 2: distance_m is'),
         ('time_s,distance_m\n', 'at least two rows'),
     ],
@@ -171,6 +171,13 @@ def test_a_travel_log(text):
 def test_an_unclear_log_is_refused(text, message):
     with pytest.raises(UserError, match=message):
         LoggedTravel(write(Path('travel.csv'), text))
+
+
+@pytest.mark.parametrize(
+    'text', ['time_s;distance_m\n0,0;0,0\n2;0,9', '0,0;0,0\n;\n2,0;0,9', 'Time (s)\tmetres\n0\t0\n2\t0.9']
+)
+def test_a_log_may_come_from_any_countrys_spreadsheet(text):
+    assert LoggedTravel(write(Path('travel.csv'), text))(1) == pytest.approx(0.45)
 
 
 def test_the_stand_has_rows_spacing_and_gaps():

@@ -5,12 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike
 from maizedet.core.shipped import shipped_folder
-from maizedet.labels.parsing import read_yaml
+from maizedet.labels.parsing import naming, read_yaml
 
 SETTINGS = ('epochs', 'img_size', 'batch_size', 'init', 'cfg_options')
 
@@ -39,12 +37,14 @@ class StudyPlan:
         path = Path(study) if Path(study).is_file() else shipped.get(str(study))
         if not path:
             raise UserError(f'{study}: no such study. The shipped ones are {", ".join(shipped)}')
-        try:
+        with naming(path):
             texts = read_yaml(path)
             models = texts.get('models') if isinstance(texts, dict) else None
-            if not (isinstance(models, dict) and models and all(isinstance(one, str) for one in models.values())):
+            if not (
+                isinstance(models, dict) and models and all(one and isinstance(one, str) for one in models.values())
+            ):
                 raise UserError('a study needs "models:", with a line "NAME: CONFIG" for each')
-            content = yaml.safe_load(path.read_bytes())  # names stay text above; settings need their types
+            content = read_yaml(path, typed=True)  # names stay text above; settings need their types
             if unknown := [str(key) for key in content if key not in ('models', 'seeds', *SETTINGS)]:
                 raise UserError(
                     f'there is no setting {", ".join(unknown)}; there are models, seeds, {", ".join(SETTINGS)}'
@@ -60,8 +60,6 @@ class StudyPlan:
                 content.get('seeds', [0, 1, 2]),
                 {key: content[key] for key in SETTINGS if key in content},
             )
-        except (UserError, yaml.YAMLError) as error:
-            raise UserError(f'{path}: {error}') from None
 
 
 def folder_name(model: str) -> str:

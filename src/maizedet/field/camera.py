@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from maizedet.core.errors import UserError
-from maizedet.labels.parsing import LabelError, number, read_yaml
+from maizedet.labels.parsing import naming, number, read_yaml
 
 # Each single number's least and greatest value, and its unit.
 LIMITS = {
@@ -52,7 +52,7 @@ class Camera:
 
     @classmethod
     def load(cls, path: Path) -> 'Camera':
-        try:
+        with naming(path):
             settings, known = read_yaml(path), [field.name for field in fields(cls)]
             if not isinstance(settings, dict):
                 raise UserError('a camera file has lines such as "height_m: 0.3"')
@@ -61,9 +61,6 @@ class Camera:
             if missing := [key for key in known[:3] if key not in settings]:
                 raise UserError(f'{" and ".join(missing)} must be given')
             return cls(**{key: _numbers(key, value) for key, value in settings.items()})
-        except UserError as error:
-            place = f', {error.place}' if isinstance(error, LabelError) and error.place else ''
-            raise UserError(f'{path}{place}: {error}') from None
 
     def view(self, width: int, height: int) -> 'View':
         """The camera as it sees frames of this size."""

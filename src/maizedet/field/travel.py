@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from maizedet.core.errors import UserError
-from maizedet.labels.parsing import LabelError, number, read_lines
+from maizedet.labels.parsing import LabelError, expecting, naming, number, read_lines
 
 from .camera import View
 
@@ -30,24 +30,7 @@ class LoggedTravel:
     """A CSV file of seconds since the first frame and metres, joined by straight lines."""
 
     def __init__(self, path: Path) -> None:
-        self.path, line = path, 0
-        try:
-            rows = [
-                (line, row) for line, row in enumerate(csv.reader(read_lines(path)), start=1) if ''.join(row).strip()
-            ]
-            columns, values = [0, 1], []
-            for line, row in rows:
-                if line == rows[0][0] and any(cell.strip()[:1].isalpha() for cell in row):
-                    columns = _columns(row)
-                elif len(row) <= max(columns) or (len(row) != len(rows[0][1])):
-                    raise LabelError('it needs a time and a distance, with a comma between them')
-                else:
-                    values.append(
-                        [number(row[column], name) for column, name in zip(columns, LOG_COLUMNS, strict=True)]
-                    )
-                    _check_step(values)
-        except (LabelError, csv.Error) as error:
-            raise UserError(f'{path}{f", line {line}" if line else ""}: {error}') from None
+        self.path, values = path, _read_log(path)
         if len(values) < 2:
             raise UserError(f'{path}: it needs at least two rows of {",".join(LOG_COLUMNS)}')
         self.times, self.distances = np.array(values).T.copy()
@@ -65,13 +48,36 @@ class LoggedTravel:
         return float(distances[end] + speed * (time - times[end]))
 
 
+def _read_log(path: Path) -> list[list[float]]:
+    with naming(path):
+        lines = read_lines(path)
+    first = next(filter(None, lines), '')
+    delimiter = next((mark for mark in ';\t' if mark in first), ',')
+    columns, width, values = [0, 1], 0, []
+    for position, line in enumerate(lines, start=1):
+        with naming(f'{path}, line {position}'), expecting('CSV row'):
+            # Spreadsheets part columns by semicolons where the comma is the decimal mark.
+            row = next(csv.reader([line.replace(',', '.') if delimiter == ';' else line], delimiter=delimiter))
+            if not ''.join(row).strip():
+                continue
+            if not width and any(cell.strip()[:1].isalpha() for cell in row):
+                columns = _columns(row)
+            elif len(row) <= max(columns) or len(row) != (width or len(row)):
+                raise LabelError('it needs a time and a distance, in columns of their own')
+            else:
+                values.append([number(row[column], name) for column, name in zip(columns, LOG_COLUMNS, strict=True)])
+                _check_step(values)
+            width = len(row)
+    return values
+
+
 def _columns(header: list[str]) -> list[int]:
     """By name, in any order. Only seconds and metres are taken, so a column in another unit is not misread."""
     names = [''.join(filter(str.isalpha, cell.lower())) for cell in header]
     spellings = ('times', 'time', 't', 'seconds'), ('distancem', 'distance', 'metres', 'meters')
     columns = [next((index for index, name in enumerate(names) if name in known), -1) for known in spellings]
     if -1 in columns:
-        raise LabelError(f'the columns must be called {" and ".join(LOG_COLUMNS)}, with a comma between them')
+        raise LabelError(f'the columns must be called {" and ".join(LOG_COLUMNS)}, in the first line')
     return columns
 
 

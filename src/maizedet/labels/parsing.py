@@ -1,5 +1,6 @@
 """Bytes to text, JSON, XML and YAML, within stated limits. Nothing in a file is ever run or expanded."""
 
+import csv
 import json
 import math
 import reprlib
@@ -28,13 +29,23 @@ class LabelError(UserError):
 
 
 @contextmanager
+def naming(file: Path | str) -> Iterator[None]:
+    """Puts the file, and the place in it where that is known, before any user error."""
+    try:
+        yield
+    except UserError as error:
+        place = f', {error.place}' if isinstance(error, LabelError) and error.place else ''
+        raise UserError(f'{file}{place}: {error}') from None
+
+
+@contextmanager
 def expecting(what: str) -> Iterator[None]:
     """Turns the errors of a document with missing keys or wrong types into ours."""
     try:
         yield
     except KeyError as error:
         raise LabelError(f'{what} lacks {error}') from None
-    except (TypeError, AttributeError, ValueError, IndexError) as error:
+    except (TypeError, AttributeError, ValueError, IndexError, csv.Error) as error:
         raise LabelError(f'not a valid {what} ({error})') from None
 
 
@@ -91,10 +102,10 @@ def read_json(path: Path) -> Any:
         raise LabelError(f'not valid JSON, perhaps cut short ({error})') from None
 
 
-def read_yaml(path: Path) -> Any:
-    """Every scalar stays text, so that classes called ``no`` or ``001`` keep their names."""
+def read_yaml(path: Path, typed: bool = False) -> Any:
+    """Unless ``typed``, every scalar stays text, so that classes called ``no`` or ``001`` keep their names."""
     try:
-        return yaml.load(_read_bytes(path, 'YAML'), yaml.BaseLoader)
+        return yaml.load(_read_bytes(path, 'YAML'), yaml.SafeLoader if typed else yaml.BaseLoader)
     except yaml.reader.ReaderError:
         raise LabelError('not UTF-8 text; save it as UTF-8') from None
     except RecursionError:

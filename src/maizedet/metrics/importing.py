@@ -1,8 +1,7 @@
 """Other tools' predictions as results: COCO's results JSON, and YOLO's text files."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -16,7 +15,7 @@ from maizedet.core.scanning import walk
 from maizedet.labels import LabelledSet, Photo
 from maizedet.labels.dataset import clean_name
 from maizedet.labels.layout import fold
-from maizedet.labels.parsing import LabelError, expecting, number, read_json, read_lines
+from maizedet.labels.parsing import LabelError, expecting, naming, number, read_json, read_lines
 
 # A class, a score, four corners, and whether they were given as corners.
 Found = tuple[str, float, np.ndarray, bool]
@@ -31,7 +30,7 @@ def load_results(path: Path, dataset: LabelledSet) -> list[Result]:
     if path.is_dir():
         found = _yolo_text(path, dataset)
     elif path.is_file() and _starts_a_list(path):
-        with _naming(path), expecting('COCO result'):
+        with naming(path), expecting('COCO result'):
             found = _coco(read_json(path), dataset)
     else:
         return list(read_results(path))
@@ -51,14 +50,6 @@ def load_results(path: Path, dataset: LabelledSet) -> list[Result]:
 def _starts_a_list(path: Path) -> bool:
     with path.open('rb') as file:
         return file.read(256).lstrip(b'\xef\xbb\xbf\xff\xfe\0 \t\r\n').startswith(b'[')
-
-
-@contextmanager
-def _naming(place: Path | str) -> Iterator[None]:
-    try:
-        yield
-    except LabelError as error:
-        raise UserError(f'{place}: {error}') from None
 
 
 class _Stems:
@@ -95,11 +86,11 @@ def _upright(left: float, top: float, width: float, height: float) -> np.ndarray
 def _yolo_text(folder: Path, dataset: LabelledSet) -> dict[Photo, list[Found]]:
     stems, found = _Stems(dataset), defaultdict(list)
     for path in (path for path in walk(folder) if path.suffix.lower() == '.txt'):
-        with _naming(path):
+        with naming(path):
             photo = stems.find(path.stem)
             lines = read_lines(path) if photo else []
         for position, line in enumerate(lines, start=1):
-            with _naming(f'{path}, line {position}'):
+            with naming(f'{path}, line {position}'):
                 if photo and line:
                     found[photo].append(_yolo_row([number(field) for field in line.split()], photo, dataset.classes))
     stems.report()

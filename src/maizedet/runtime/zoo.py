@@ -100,7 +100,11 @@ def _read_index(place: str) -> dict[str, Entry]:
         return {(entry := _entry(model, place)).name: entry for model in yaml.safe_load(content)['Models']}
     except KeyError as error:
         raise UserError(f'{place}: the key {error} is missing') from None
-    except (yaml.YAMLError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except (TypeError, AttributeError):
+        raise UserError(
+            f'{place} is not a model index: it needs Models, each with Name, Weights and a SHA256'
+        ) from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UserError(f'{place} is not a model index ({error})') from None
 
 
