@@ -65,7 +65,7 @@ class PlantStream:
         if detections and (show or (speed is None and travel is None)):
             raise UserError('stored results hold no pictures, so they need --speed or --travel, and cannot be shown')
         if source is not None and (fps or not (video.is_video(source) or video.is_camera(source))):
-            raise UserError(f'{source}: after the model, track needs a video or a camera, and then takes no --fps')
+            raise UserError(f'{source}: after the model, track needs a video file or a camera, and no --fps')
         check_threshold(score_thr)
         self.camera = camera if isinstance(camera, Camera) else Camera.load(Path(camera))
         self.travel, self.only_class, self.score_thr = _known_travel(speed, travel), only_class, score_thr or 0
