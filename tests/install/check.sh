@@ -31,7 +31,7 @@ esac
 env/bin/python -c 'import cv2' 2>/dev/null || install --force-reinstall --no-deps opencv-python-headless
 
 maizedet doctor
-maizedet data sample rows --photos 20
+maizedet data sample rows --photos 20 --seed 9
 if [ "$kind" = board ]; then
     "$checkout/.venv/bin/maizedet" export pgi-yolo_synthetic-rows --out model.onnx
 else

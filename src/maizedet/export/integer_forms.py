@@ -75,6 +75,7 @@ def with_copying_upsamples(model: onnx.ModelProto) -> onnx.ModelProto:
             helper.make_node('Reshape', [rows, doubled], [regrouped], regrouped),
             helper.make_node('Transpose', [regrouped], [target], first, perm=[0, 3, 1, 2]),
         ]
+    used = {name for node in nodes for name in node.input}  # the runtime would warn of the scales that are left over
     del graph.node[:]
-    graph.node.extend(nodes)
+    graph.node.extend(node for node in nodes if node.op_type != 'Constant' or node.output[0] in used)
     return model

@@ -106,11 +106,9 @@ class View:
 
     def _straightened(self, pixels: np.ndarray) -> np.ndarray:
         """Where a perfect lens of focal length 1 would show them."""
-        if not (self.camera.distortion and len(pixels)):
-            return (pixels - self.centre) / self.focal
-        return cv2.undistortPointsIter(pixels[:, None].astype(float), *self._lens, np.eye(3), np.eye(3), UNDISTORTING)[
-            :, 0
-        ]
+        if self.camera.distortion and len(pixels):
+            pixels = cv2.undistortImagePoints(pixels[:, None].astype(float), *self._lens, None, UNDISTORTING)
+        return (pixels.reshape(-1, 2) - self.centre) / self.focal
 
     def to_ground(self, pixels: np.ndarray) -> np.ndarray:
         """(N, 2) pixels as ground points. One at or above the horizon becomes NaN."""
@@ -129,9 +127,8 @@ class View:
         if not (self.camera.distortion and len(ground)):
             return flat * self.focal + self.centre
         flat[np.hypot(*flat.T) > self._widest] = np.nan  # far outside, the lens's polynomial folds back into the frame
-        return cv2.projectPoints(np.column_stack((flat, np.ones(len(flat)))), np.zeros(3), np.zeros(3), *self._lens)[0][
-            :, 0
-        ]
+        rays = np.column_stack((flat, np.ones(len(flat))))
+        return cv2.projectPoints(rays, np.zeros(3), np.zeros(3), *self._lens)[0].reshape(-1, 2)
 
     @cached_property
     def _widest(self) -> float:
