@@ -1,6 +1,7 @@
 # The YOLOv11-MPD paper's training recipe, with YOLO11's defaults where the paper is silent.
+# Where there are two values, the second goes with the small-data recipe.
 epochs = 200
-batch_size = 32
+batch_size = dict(paper=32, small_data=8)
 seed = 0
 paper_recipe = dict(
     optimizer='SGD',
@@ -13,7 +14,6 @@ paper_recipe = dict(
     mosaic_off_epochs=10,
 )
 
-# Where there are two values, the second goes with the small-data recipe.
 multi_scale = [1.0]
 augmentation = [
     dict(

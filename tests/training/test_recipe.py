@@ -8,7 +8,8 @@ from torch import nn
 from maizedet import read_dataset
 from maizedet.core.errors import UserError
 from maizedet.engine import DecayGroupsConstructor, Muon, ScheduleHook, WeightAverageHook
-from maizedet.engine.config import load_config, settle
+from maizedet.engine.config import load_config
+from maizedet.engine.deriving import settle
 from maizedet.engine.recipe import Recipe, choose_recipe
 from maizedet.registry import MODELS
 
@@ -51,6 +52,11 @@ def test_the_users_settings_win(sample):
         choose_recipe(PGI, {'learning_rate': 1}, 300, 10, 4)
     for options, degrees in (({}, 5), ({'recipe.adapt': False}, 15), ({'augmentation.0.degrees': 40}, 40)):
         assert settle(load_config('pgi_yolo_obb', options), read_dataset(sample))[0].augmentation[0].degrees == degrees
+
+
+@pytest.mark.parametrize(('options', 'batch'), [({}, 8), ({'recipe.adapt': False}, 32), ({'batch_size': 12}, 12)])
+def test_mpd_takes_a_batch_that_fits_a_laptop_unless_it_is_the_papers_run(sample, options, batch):
+    assert settle(load_config('yolov11_mpd', options), read_dataset(sample))[0].batch_size == batch
 
 
 def test_muon_steps_a_kernel_along_its_orthogonalised_gradient_and_the_rest_as_adamw():

@@ -1,8 +1,6 @@
-"""Loading a config, and deriving the rest of a run from its few settings and the data."""
+"""Finding, loading and checking a config."""
 
-import copy
 import os
-from dataclasses import asdict
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -13,10 +11,6 @@ from maizedet.core.errors import UserError, brief
 from maizedet.core.files import PathLike
 from maizedet.core.letterbox import MAX_IMG_SIZE, MAX_MARGIN, SIZE_MULTIPLE
 from maizedet.core.shipped import shipped_folder
-from maizedet.labels import LabelledSet
-from maizedet.registry import TASK_UTILS
-
-from .recipe import Recipe, choose_recipe
 
 SMALLEST_IMG_SIZE = 64
 # MMEngine's usual keys that would have no effect here, and the setting that takes the place of each.
@@ -89,7 +83,9 @@ def load_config(name: PathLike, options: dict[str, Any] | None = None) -> Config
 
 
 def _check_settings(config: Config) -> None:
-    limits = {'epochs': (1, 10**6), 'batch_size': (1, 10**5), 'seed': (0, 2**32 - 1), 'margin': (0, MAX_MARGIN)}
+    for small_data in (False, True):
+        _check_whole('batch_size', resolved(config.batch_size, small_data), 1, 10**5)
+    limits = {'epochs': (1, 10**6), 'seed': (0, 2**32 - 1), 'margin': (0, MAX_MARGIN)}
     for key, (low, high) in limits.items():
         _check_whole(key, config[key], low, high)
     check_img_size(config.img_size)
@@ -111,86 +107,19 @@ def _check_whole(key: str, value: Any, low: int, high: int) -> None:
 def check_img_size(size: int) -> None:
     _check_whole('img_size', size, SMALLEST_IMG_SIZE, MAX_IMG_SIZE)
     if size % SIZE_MULTIPLE:
-        raise UserError(f'img_size is {size}; use a multiple of {SIZE_MULTIPLE}, such as {_rounded(size)}')
+        raise UserError(f'img_size is {size}; use a multiple of {SIZE_MULTIPLE}, such as {rounded_size(size)}')
 
 
-def _rounded(size: float) -> int:
+def rounded_size(size: float) -> int:
     return max(SMALLEST_IMG_SIZE, round(size / SIZE_MULTIPLE) * SIZE_MULTIPLE)
 
 
-def is_oriented(config: Config) -> bool:
-    return TASK_UTILS.build(config.model.head.coder).oriented
-
-
-def settle(config: Config, dataset: LabelledSet, processes: int = 1) -> tuple[Config, str]:
-    """The config with the data's classes and the whole recipe filled in, and why that recipe was chosen."""
-    config = copy.deepcopy(config)
-    batch = config.batch_size * processes
-    start = config.start
-    if start == 'imagenet':
-        start = 'backbone' if config.model.get('backbone', {}).get('type') == 'TimmBackbone' else 'taught'
-    recipe, reason, small_data = choose_recipe(
-        config.paper_recipe, config.recipe, len(dataset.split('train')), config.epochs, batch, start
-    )
-    config.multi_scale, config.augmentation = (
-        _resolved(config[key], small_data) for key in ('multi_scale', 'augmentation')
-    )
-    config.classes, config.model.head.num_classes = list(dataset.classes), len(dataset.classes)
-    config.recipe = {'adapt': config.recipe.get('adapt', True), **asdict(recipe)}
-    return config, reason
-
-
-def chosen_recipe(config: Config) -> Recipe:
-    return Recipe(**{key: value for key, value in config.recipe.items() if key != 'adapt'})
-
-
-def _resolved(value: Any, small_data: bool) -> Any:
+def resolved(value: Any, small_data: bool) -> Any:
     """With each ``dict(paper=..., small_data=...)`` replaced by the value for this run."""
     if isinstance(value, list):
-        return [_resolved(item, small_data) for item in value]
+        return [resolved(item, small_data) for item in value]
     if not isinstance(value, dict):
         return value
     if value.keys() == {'paper', 'small_data'}:
         return value['small_data' if small_data else 'paper']
-    return {key: _resolved(item, small_data) for key, item in value.items()}
-
-
-def runner_settings(config: Config, dataset: LabelledSet, precision: str, processes: int = 1) -> dict[str, Any]:
-    """The arguments of MMEngine's Runner for a settled config. A pure function of what it is given."""
-    settings = copy.deepcopy(config.to_dict())
-    recipe, batch = chosen_recipe(config), config.batch_size * processes
-
-    for step in settings['augmentation']:
-        if step['type'] == 'MosaicWarp':
-            step['mosaic_until'] = config.epochs - recipe.mosaic_off_epochs
-    train, val = settings['train_dataloader'], settings['val_dataloader']
-    train['batch_size'] = config.batch_size
-    val.setdefault('batch_size', config.batch_size)
-    val['dataset']['margin'] = config.margin
-    train['batch_sampler']['sizes'] = [_rounded(config.img_size * factor) for factor in config.multi_scale]
-    train['dataset']['pipeline'] = [*settings['augmentation'], {'type': 'PackPhoto'}]
-    for loader, split in ((train, 'train'), (val, 'val')):
-        loader['dataset'].update(data=dataset, split=split, img_size=config.img_size, oriented=is_oriented(config))
-    settings['train_cfg']['max_epochs'] = config.epochs
-    head = settings['model']['head']
-    if recipe.class_gain != 1 or recipe.naming_weight:
-        head.update(
-            class_loss_weight=head['class_loss_weight'] * recipe.class_gain, naming_loss_weight=recipe.naming_weight
-        )
-
-    # Gradients are sums over photos, so decay keeps its weight against them by growing with the photos in a step.
-    decay = recipe.weight_decay * batch * recipe.accumulation(batch) / max(recipe.nominal_batch, 1)
-    momentum = (
-        {'momentum': recipe.momentum, 'nesterov': True}
-        if recipe.optimizer == 'SGD'
-        else {'betas': (recipe.momentum, 0.999)}
-    )
-    optimizer = {'type': recipe.optimizer, 'lr': recipe.lr, 'weight_decay': decay, **momentum}
-    settings['optim_wrapper'].update(
-        optimizer=optimizer, batch_size=batch, precision=precision, backbone_rate=recipe.backbone_rate
-    )
-    settings['default_hooks']['param_scheduler']['recipe'] = asdict(recipe)
-
-    passed = 'model', 'train_dataloader', 'val_dataloader', 'train_cfg', 'val_cfg', 'val_evaluator', 'optim_wrapper'
-    passed += 'default_hooks', 'custom_hooks', 'visualizer', 'log_level', 'default_scope', 'env_cfg'  # type: ignore[assignment]
-    return {**{key: settings[key] for key in passed if key in settings}, 'randomness': {'seed': config.seed}}
+    return {key: resolved(item, small_data) for key, item in value.items()}

@@ -20,7 +20,7 @@ from maizedet.metrics.evaluation import FALLBACK_THRESHOLD
 from maizedet.runtime import ModelInfo
 
 from .checkpoint import Checkpoint, check_description
-from .config import chosen_recipe, is_oriented, runner_settings, settle
+from .deriving import chosen_recipe, is_oriented, runner_settings, settle
 from .folder import CONFIG, Row
 from .hardware import best_precision, keep_freed_memory
 from .hooks import ProgressHook, RunFolderHook
