@@ -29,8 +29,8 @@ HEAD = f"""<!doctype html><html lang="en"><meta charset="utf-8">{SIGNATURE}
 body {{ font: 15px/1.5 system-ui, sans-serif; max-width: 1400px; margin: 2em auto; padding: 0 1em; color: #222 }}
 .wide {{ overflow-x: auto }} table {{ border-collapse: collapse; font-size: 13px }}
 th, td {{ padding: .3em .5em; border-bottom: 1px solid #ccc; text-align: right; white-space: nowrap }}
-th, :is(th, td):nth-child(-n+2) {{ white-space: normal }} :is(th, td):nth-child(-n+2) {{ text-align: left }}
-img {{ max-width: 100% }} figure {{ display: inline-block; width: 330px; margin: 4px; vertical-align: top }}
+td:nth-child(2) {{ white-space: normal }} :is(th, td):nth-child(-n+2) {{ text-align: left }}
+img {{ max-width: 100% }} figure {{ display: inline-block; width: 400px; margin: 4px; vertical-align: top }}
 </style>"""
 
 Runs = dict[str, list[Run]]
