@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 import torch
@@ -22,6 +23,7 @@ def test_each_trains_tests_and_predicts_on_a_cpu_through_the_usual_commands(cli,
     ]
     options += ['--img-size', 256] * (name == 'rtmdet_r')
     assert cli('train', name, '--data', sample, '--epochs', 1, *TINY, '--work-dir', 'run', *options).status == 0
+    assert len(Path('run/train.log').read_text().splitlines()) < 20
     assert 'test split, 2 synthetic photos' in cli('test', 'run/best.pth', '--data', sample).out
     (result,) = maizedet.Detector('run/best.pth', 0)(next((sample / 'val').glob('*.jpg')))
     assert (result.oriented, set(result.names)) == (name == 'rtmdet_r', {'rsj'})

@@ -1,6 +1,7 @@
 """Faster R-CNN and SSD from MMDetection, and RTMDet-R from MMRotate."""
 
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 
 import torch
@@ -24,6 +25,18 @@ from .precision import float32_except
 FINAL = {'score_thr': SCORE_FLOOR, 'max_per_img': MAX_DETECTIONS, 'nms': {'type': 'nms', 'iou_threshold': 0.5}}
 
 
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """Building prints of parts that we do not use, and writes each weight's name to the log file at any level."""
+    logger = MMLogger.get_current_instance()
+    handlers, logger.handlers = logger.handlers, []
+    try:
+        with redirect_stdout(None):
+            yield
+    finally:
+        logger.handlers = handlers
+
+
 class _OpenMMLabBaseline(BaseDetector):
     """The backbone, the neck and the ``heavy_layers`` may run in bfloat16. The rest holds boxes, and never does."""
 
@@ -32,20 +45,13 @@ class _OpenMMLabBaseline(BaseDetector):
     def __init__(self, scope: str, head: Outputs, backbone: nn.Module | None, description: Config) -> None:
         super().__init__()
         self.head, self.scope = head, scope
-        logger = MMLogger.get_current_instance()
-        level = logger.level
-        with (
-            redirect_stdout(None),
-            DefaultScope.overwrite_default_scope(scope),
-        ):  # they print of parts that we do not use
-            logger.setLevel('ERROR')
+        with _silenced(), DefaultScope.overwrite_default_scope(scope):
             import_module(f'{scope}.models')
             own = {'backbone': {'type': lambda: backbone}} if backbone else {}
             self.network = import_module(f'{scope}.registry').MODELS.build(ConfigDict({**description, **own}))
             for name, part in self.network.named_children():
                 if part is not backbone and name != 'data_preprocessor' and not next(part.parameters()).is_meta:
                     part.init_weights()
-            logger.setLevel(level)
         self.network.extract_feat = _given_features
 
     def _features(self, inputs: Tensor) -> list[Tensor]:
