@@ -93,6 +93,17 @@ def test_no_model_in_a_table_is_scored_on_its_training_photos(sample, trained):
     )
 
 
+@pytest.mark.parametrize('form', ['coco', 'yolo', 'ours'])
+def test_results_for_one_split_are_scored_on_all_of_it_and_no_other(sample, found, form):
+    def saved(results):
+        name = f'{len(results)}.json'
+        return {'coco': write(Path(name), as_coco(results)), 'yolo': as_yolo(results, name[0]), 'ours': results}[form]
+
+    whole, half = (maizedet.score(sample, saved(results)) for results in (found, found[:1]))
+    assert (whole['split'], whole['photos'], whole['mAP50']) == ('test', 2, 1)
+    assert (half['split'], half['photos']) == ('test', 2) and half['mAP50'] < 0.8
+
+
 def test_coco_ids_follow_the_annotation_file(sample, found):
     maizedet.convert_data(sample / 'test', 'coco', 'coco')
     (path,) = Path('coco').rglob('*.json')

@@ -88,12 +88,12 @@ def compare(
 
 
 def short_names(models: Sequence[PathLike]) -> list[str]:
-    """A run's folder names its best checkpoint. Where that leaves two alike, all keep their paths."""
+    """A run's folder names its best checkpoint. Where that leaves two alike, they keep their paths."""
     paths = [absolute(model) for model in models]
     names = [
         path.parent.name if path.name in ('best.pth', 'labels', 'predictions.json') else path.name for path in paths
     ]
-    names = names if len(set(names)) == len(names) else [os.fspath(model) for model in models]
+    names = [name if names.count(name) == 1 else os.fspath(model) for name, model in zip(names, models, strict=True)]
     return [name if name not in names[:position] else f'{name} ({position + 1})' for position, name in enumerate(names)]
 
 

@@ -26,7 +26,7 @@ def score(
     out: PathLike | None = None,
     read_options: ReadOptions | None = None,
 ) -> Report:
-    """Scores any tool's results against every labelled photo. ``upright`` compares the envelopes of both sides."""
+    """Scores any tool's results against the splits that they are about. ``upright`` compares both sides' envelopes."""
     if out:
         check_replaceable(Path(out), METRICS_SIGNATURE)
     check_threshold(score_thr)
@@ -34,8 +34,10 @@ def score(
     found = load_results(Path(results), dataset) if isinstance(results, str | os.PathLike) else list(results)
     pairs = [
         (replace(result, names=[clean_name(name) for name in result.names]), photo)
-        for result, photo in pair_results(found, dataset)
+        for result, photo in pair_results(found, dataset, every_split=False)
     ]
+    splits = {photo.split or 'unsplit' for _, photo in pairs}
+    split = 'all' if len(pairs) == len(dataset.photos) else ' and '.join(sorted(splits))
     check_classes(sorted({name for result, _ in pairs for name in result.names}), dataset.photos, "the results'")
 
     kinds, turned_labels = {result.oriented for result in found}, dataset.conversion_note(oriented=False)
@@ -48,7 +50,7 @@ def score(
     source = 'the best F1 on these very photos (--score-thr sets another)' if score_thr is None else 'as given'
     report = Report(
         evaluate(matches, dataset.classes, oriented, score_thr),
-        {'split': 'all', 'synthetic': dataset.synthetic, 'score_thr_source': source},
+        {'split': split, 'synthetic': dataset.synthetic, 'score_thr_source': source},
     )
     report.save(Path(out) if out else None, None)
     return report

@@ -17,6 +17,8 @@ from maizedet.labels.dataset import clean_name
 from maizedet.labels.layout import fold
 from maizedet.labels.parsing import LabelError, expecting, naming, number, read_json, read_lines
 
+from .pairing import in_splits_of
+
 # A class, a score, four corners, and whether they were given as corners.
 Found = tuple[str, float, np.ndarray, bool]
 
@@ -26,7 +28,10 @@ def is_results(path: Path) -> bool:
 
 
 def load_results(path: Path, dataset: LabelledSet) -> list[Result]:
-    """Our own layout, a COCO results list, or a folder of YOLO text. The last two omit empty photos."""
+    """Our own layout, a COCO results list, or a folder of YOLO text.
+
+    The last two omit empty photos, so each photo of a split that they mention gets a result.
+    """
     if path.is_dir():
         found = _yolo_text(path, dataset)
     elif path.is_file() and _starts_a_list(path):
@@ -35,9 +40,9 @@ def load_results(path: Path, dataset: LabelledSet) -> list[Result]:
     else:
         return list(read_results(path))
     if not found:
-        raise UserError(f'none of the results in {path} is about a photo in {dataset.root}')
+        raise UserError(f'none of the results in {path} is about a photo that is being scored in {dataset.root}')
     oriented, results = any(turned for rows in found.values() for *_, turned in rows), []
-    for photo in dataset.photos:
+    for photo in in_splits_of(found, dataset):
         names, scores, corners, _ = zip(*found[photo], strict=True) if found.get(photo) else ([],) * 4
         results.append(
             Result(

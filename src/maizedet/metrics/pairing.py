@@ -26,8 +26,18 @@ def check_classes(found: list[str], photos: list[Photo], whose: str) -> None:
     log.warning(f'{brief(unknown, 20)} cannot be found, and score zero\n{lists}')
 
 
-def pair_results(results: Iterable[Result], dataset: LabelledSet) -> list[tuple[Result, Photo]]:
-    """Every labelled photo with its result. Names match where one path ends in the other."""
+def in_splits_of(some: Iterable[Photo], dataset: LabelledSet) -> list[Photo]:
+    splits = {photo.split for photo in some}
+    return [photo for photo in dataset.photos if photo.split in splits]
+
+
+def pair_results(
+    results: Iterable[Result], dataset: LabelledSet, every_split: bool = True
+) -> list[tuple[Result, Photo]]:
+    """Every labelled photo with its result. Names match where one path ends in the other.
+
+    Without ``every_split``, a split that has no result at all is left out.
+    """
     by_tail: dict[tuple[str, ...], list[Photo]] = defaultdict(list)
     whole = {}
     for photo in dataset.photos:
@@ -59,8 +69,10 @@ def pair_results(results: Iterable[Result], dataset: LabelledSet) -> list[tuple[
             + f' (they name {brief(strangers, 3)})' * bool(strangers)
         )
 
-    pairs = []
-    for photo in dataset.photos:
+    photos, pairs = dataset.photos if every_split else in_splits_of(claims, dataset), []
+    if len(photos) < len(dataset.photos):
+        log.info(f'photos in splits without any result, not scored: {len(dataset.photos) - len(photos)}')
+    for photo in photos:
         best = [result for exact, result in claims[photo] if exact] or [result for _, result in claims[photo]]
         strangers += [result.image for _, result in claims[photo] if result not in best]
         if len(best) > 1:
@@ -73,7 +85,7 @@ def pair_results(results: Iterable[Result], dataset: LabelledSet) -> list[tuple[
                 f'but the upright photo is {width} x {height}'
             )
         pairs.append((result, photo))
-    if missing := [photo.name for photo in dataset.photos if not claims[photo]]:
+    if missing := [photo.name for photo in photos if not claims[photo]]:
         log.warning(
             f'labelled photos without a result, whose objects count as missed: {len(missing)} ({brief(missing, 3)})'
         )
