@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from maizedet.core.errors import counted
 from maizedet.core.progress import track
 from maizedet.core.results import Result
 from maizedet.labels import Photo
@@ -59,7 +60,7 @@ class StudyTable:
             gain = [*(f'{100 * value:+.1f}' for value in gap[:3]), gap.verdict] if gap else ['-', '-', '-', 'baseline']
             rows.append([name, facts.start, str(facts.epochs), str(facts.img_size), *figures, *gain, *facts.costs()])
         method = (
-            f'Means ± standard deviations over {len(runs[baseline])} seeds. The gain is in '
+            f'Means ± standard deviations over {counted(len(runs[baseline]), "seed")}. The gain is in '
             f'{"oriented " * oriented}mAP50-95 over {baseline}, with a {CONFIDENCE:.0%} paired bootstrap interval '
             'over photos and seeds. An interval that holds zero is within noise: it shows no difference.'
         )

@@ -1,5 +1,6 @@
 """Faster R-CNN and SSD from MMDetection, and RTMDet-R from MMRotate."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
@@ -23,6 +24,9 @@ from .outputs import Outputs
 from .precision import float32_except
 
 FINAL = {'score_thr': SCORE_FLOOR, 'max_per_img': MAX_DETECTIONS, 'nms': {'type': 'nms', 'iou_threshold': 0.5}}
+
+# MMDetection's point generator causes it, and no user can act on it.
+warnings.filterwarnings('ignore', 'torch.meshgrid: in an upcoming release')
 
 
 @contextmanager
