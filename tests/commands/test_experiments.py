@@ -12,6 +12,7 @@ from PIL import Image
 import maizedet
 from maizedet import UserError
 from maizedet.api import studies
+from maizedet.api.comparison import short_names
 from maizedet.core.boxes import envelopes
 from maizedet.core.letterbox import Letterbox
 from maizedet.engine.grad_cam import grad_cam
@@ -85,6 +86,11 @@ def test_one_table_has_models_and_imported_results_like_for_like(cli, sample, fo
     assert (rows[4]['model'], float(new['mAP50']) < 5) == ("'=upright.json", True)
     assert json.loads(Path('table.json').read_text())['mAP50-95'] == pytest.approx(alone['mAP50-95'])
     assert Path('table.md').is_file() and Path('table.tex').is_file()
+
+
+def test_only_rows_that_would_share_a_name_keep_their_paths():
+    models = ['mine/best.pth', 'peer/predictions.json', 'peer/labels']
+    assert short_names(models) == ['mine', 'peer/predictions.json', 'peer/labels']
 
 
 def test_no_model_in_a_table_is_scored_on_its_training_photos(sample, trained):
