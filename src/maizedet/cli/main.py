@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from maizedet.core.errors import UserError
 from maizedet.version import __version__
 
-from . import data, deployment, experiments, field, models
+from . import data, deployment, evaluation, experiments, field, prediction, training
 
 INTERRUPTED = 130
 
@@ -19,11 +19,8 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog='maizedet', description='PGi-YOLO and YOLOv11-MPD: detectors for maize.')
     parser.add_argument('--version', action='version', version=f'maizedet {__version__}')
     commands = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
-    models.add_commands(commands)
-    experiments.add_commands(commands)
-    deployment.add_commands(commands)
-    field.add_commands(commands)
-    data.add_commands(commands)
+    for group in (training, evaluation, prediction, experiments, deployment, field, data):
+        group.add_commands(commands)
     return parser
 
 

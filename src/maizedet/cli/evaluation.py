@@ -1,4 +1,4 @@
-"""``train``, ``test``, ``predict``, ``score`` and ``doctor``."""
+"""``test`` and ``score``."""
 
 from pathlib import Path
 from typing import Any
@@ -7,37 +7,17 @@ import maizedet
 
 from .options import (
     DATA_HELP,
-    LABEL_FORMATS,
     MODEL_HELP,
-    SOURCE_HELP,
     add_command,
     add_config_options,
     add_hardware,
     add_reading,
-    add_run_length,
-    add_threshold,
     config_and_model,
-    load_torch,
     prepared,
 )
 
 
 def add_commands(commands: Any) -> None:
-    parser = add_command(commands, 'train', 'train a detector', _train)
-    parser.add_argument(
-        'config', metavar='CONFIG', help='a config file, or a shipped name such as pgi_yolo_obb or yolov11_mpd'
-    )
-    parser.add_argument('--data', metavar='DIR', help=f'{DATA_HELP} (default: a generated, synthetic sample)')
-    add_run_length(parser)
-    parser.add_argument('--seed', type=int, metavar='N')
-    parser.add_argument('--work-dir', metavar='DIR', help='the run folder (default: a new one in work_dirs/)')
-    parser.add_argument('--resume', action='store_true', help='go on from the last finished epoch')
-    parser.add_argument('--amp', action='store_true', help='train in bfloat16 even where it is not chosen by default')
-    parser.add_argument('--launcher', choices=('none', 'pytorch', 'slurm'))
-    add_config_options(parser)
-    add_reading(parser)
-    add_hardware(parser)
-
     parser = add_command(commands, 'test', 'score a model on photos that it was not trained on', _test)
     parser.add_argument(
         'files',
@@ -62,22 +42,6 @@ def add_commands(commands: Any) -> None:
     add_reading(parser)
     add_hardware(parser)
 
-    parser = add_command(commands, 'predict', 'find objects in photos, a video or a camera', _predict)
-    parser.add_argument('model', metavar='MODEL', help=MODEL_HELP)
-    parser.add_argument('source', metavar='SOURCE', help=SOURCE_HELP)
-    add_threshold(parser)
-    parser.add_argument(
-        '--out', metavar='PATH', help='a file, or a folder for a label format (default: standard output)'
-    )
-    parser.add_argument(
-        '--format', choices=('jsonl', 'csv', *LABEL_FORMATS), help='default: jsonl, or csv for a .csv file'
-    )
-    parser.add_argument(
-        '--ground-points', action='store_true', help='add where each stem meets the ground, and its lean'
-    )
-    parser.add_argument('--show-dir', metavar='DIR', help='draw the predictions into this folder')
-    add_hardware(parser)
-
     parser = add_command(commands, 'score', "score any tool's results with our evaluator", _score)
     parser.add_argument('labelled', metavar='LABELLED_DIR', help=DATA_HELP)
     parser.add_argument(
@@ -89,13 +53,6 @@ def add_commands(commands: Any) -> None:
     parser.add_argument('--upright', action='store_true', help='compare upright envelopes')
     parser.add_argument('--out', metavar='METRICS.json', help='also draws plots beside it')
     add_reading(parser)
-
-    add_command(commands, 'doctor', 'check this installation', _doctor)
-
-
-def _train(**options: Any) -> None:
-    load_torch()
-    maizedet.train(**prepared(options))
 
 
 def _test(files: list[str], **options: Any) -> None:
@@ -111,15 +68,5 @@ def _test(files: list[str], **options: Any) -> None:
     print(maizedet.compare([model, *others], **options) if others else maizedet.test(model, **options))
 
 
-def _predict(**options: Any) -> None:
-    maizedet.predict(**options)
-
-
 def _score(**options: Any) -> None:
     print(maizedet.score(**prepared(options)))
-
-
-def _doctor() -> int:
-    diagnosis = maizedet.doctor()
-    print(diagnosis)
-    return int(bool(diagnosis.problems))

@@ -1,0 +1,36 @@
+"""``predict``."""
+
+from typing import Any
+
+import maizedet
+
+from .options import (
+    LABEL_FORMATS,
+    MODEL_HELP,
+    SOURCE_HELP,
+    add_command,
+    add_hardware,
+    add_threshold,
+)
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, 'predict', 'find objects in photos, a video or a camera', _predict)
+    parser.add_argument('model', metavar='MODEL', help=MODEL_HELP)
+    parser.add_argument('source', metavar='SOURCE', help=SOURCE_HELP)
+    add_threshold(parser)
+    parser.add_argument(
+        '--out', metavar='PATH', help='a file, or a folder for a label format (default: standard output)'
+    )
+    parser.add_argument(
+        '--format', choices=('jsonl', 'csv', *LABEL_FORMATS), help='default: jsonl, or csv for a .csv file'
+    )
+    parser.add_argument(
+        '--ground-points', action='store_true', help='add where each stem meets the ground, and its lean'
+    )
+    parser.add_argument('--show-dir', metavar='DIR', help='draw the predictions into this folder')
+    add_hardware(parser)
+
+
+def _predict(**options: Any) -> None:
+    maizedet.predict(**options)

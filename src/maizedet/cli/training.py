@@ -1,0 +1,46 @@
+"""``train`` and ``doctor``."""
+
+from typing import Any
+
+import maizedet
+
+from .options import (
+    DATA_HELP,
+    add_command,
+    add_config_options,
+    add_hardware,
+    add_reading,
+    add_run_length,
+    load_torch,
+    prepared,
+)
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, 'train', 'train a detector', _train)
+    parser.add_argument(
+        'config', metavar='CONFIG', help='a config file, or a shipped name such as pgi_yolo_obb or yolov11_mpd'
+    )
+    parser.add_argument('--data', metavar='DIR', help=f'{DATA_HELP} (default: a generated, synthetic sample)')
+    add_run_length(parser)
+    parser.add_argument('--seed', type=int, metavar='N')
+    parser.add_argument('--work-dir', metavar='DIR', help='the run folder (default: a new one in work_dirs/)')
+    parser.add_argument('--resume', action='store_true', help='go on from the last finished epoch')
+    parser.add_argument('--amp', action='store_true', help='train in bfloat16 even where it is not chosen by default')
+    parser.add_argument('--launcher', choices=('none', 'pytorch', 'slurm'))
+    add_config_options(parser)
+    add_reading(parser)
+    add_hardware(parser)
+
+    add_command(commands, 'doctor', 'check this installation', _doctor)
+
+
+def _train(**options: Any) -> None:
+    load_torch()
+    maizedet.train(**prepared(options))
+
+
+def _doctor() -> int:
+    diagnosis = maizedet.doctor()
+    print(diagnosis)
+    return int(bool(diagnosis.problems))
