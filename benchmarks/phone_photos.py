@@ -11,7 +11,7 @@ from maizedet.core.images import Header, encode_jpeg
 from maizedet.core.threads import map_in_threads
 from maizedet.labels import Photo, Shape
 from maizedet.labels.dataset import SYNTHETIC_MARKER
-from maizedet.labels.sample import render_rows
+from maizedet.synthetic.rows import render_rows
 
 SIZE = (4000, 3000)
 # Each EXIF orientation that phones write, and the quarter turns, anticlockwise, that make the stored pixels.

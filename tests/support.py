@@ -95,10 +95,10 @@ def untrained(name, path, img_size=96, **options):
     """A checkpoint of a shipped config whose random weights and statistics give varied scores."""
     import torch
 
-    from maizedet.engine.checkpoint import Checkpoint
-    from maizedet.engine.config import load_config
+    from maizedet.checkpoints.format import Checkpoint
     from maizedet.registry import MODELS
     from maizedet.runtime import ModelInfo
+    from maizedet.training.config import load_config
 
     torch.manual_seed(0)
     config = load_config(name, options)
@@ -134,7 +134,7 @@ def assert_same_results(found, wanted, pixels=0.05, score=1e-3):
 
 def yolo_configs():
     """The shipped configs of our own networks, leaving out those that only give another a second name."""
-    from maizedet.engine.config import shipped_configs
+    from maizedet.training.config import shipped_configs
 
     others = 'faster_rcnn', 'ssd', 'rtmdet_r', 'rt_detr', 'deim', '_baseline', '_full'
     return [name for name in shipped_configs() if not name.endswith(others)]

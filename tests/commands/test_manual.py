@@ -9,10 +9,10 @@ import pytest
 
 import maizedet
 from maizedet.api.study_plan import StudyPlan
+from maizedet.checkpoints.format import Checkpoint
 from maizedet.cli.main import build_parser
-from maizedet.engine.checkpoint import Checkpoint
-from maizedet.engine.config import load_config
 from maizedet.registry import MODELS
+from maizedet.training.config import load_config
 from support import ROOT, ROWS_MODEL, TINY, write
 
 PAGES = sorted([*ROOT.glob('*.md'), *ROOT.glob('docs/*.md'), *ROOT.glob('zoo/*.md'), *ROOT.glob('projects/*/*.md')])

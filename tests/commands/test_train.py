@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from maizedet import Detector
-from maizedet.engine.config import load_config
+from maizedet.training.config import load_config
 from support import TINY, contents, labelled_photo, shape
 
 

@@ -14,10 +14,10 @@ from torch.testing import assert_close
 import maizedet
 from maizedet import Detector, UserError
 from maizedet.api import exporting
-from maizedet.engine.config import load_config
 from maizedet.export.graph import trace
 from maizedet.export.integer_forms import with_copying_upsamples, with_wide_stem
 from maizedet.registry import MODELS
+from maizedet.training.config import load_config
 from oracles import scrambled
 from support import ROWS_MODEL, assert_same_results, same_corners, untrained, write, yolo_configs
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 import maizedet
-from maizedet.engine.config import load_config
 from maizedet.registry import MODELS
+from maizedet.training.config import load_config
 from support import TINY
 
 BASELINES = ['faster_rcnn', 'ssd', 'rtmdet_r', 'rt_detr', 'deim']

@@ -9,11 +9,11 @@ from torch.testing import assert_close
 from torchvision.ops import box_convert, complete_box_iou
 
 from maizedet.core.iou import prob_iou
-from maizedet.engine.config import load_config
 from maizedet.models.heads import LevelOutput, OrientedCoder
 from maizedet.models.losses import AngleLoss, DistributionFocalLoss, ProbIoULoss
 from maizedet.models.losses.overlaps import complete_iou
 from maizedet.registry import MODELS
+from maizedet.training.config import load_config
 from support import box, random_boxes
 
 ONE = torch.ones(1)

@@ -7,8 +7,8 @@ from torch.utils.flop_counter import FlopCounterMode
 import maizedet.models  # noqa: F401
 from maizedet.api.study_plan import StudyPlan
 from maizedet.core.errors import UserError
-from maizedet.engine.config import load_config
 from maizedet.registry import MODELS
+from maizedet.training.config import load_config
 from oracles import random_map, scrambled
 from support import yolo_configs
 

@@ -8,8 +8,8 @@ from maizedet.projects.mpd.grn_biattn import binarise
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from maizedet.engine.config import load_config
 from maizedet.registry import MODELS
+from maizedet.training.config import load_config
 from oracles import cb, cbs, random_map, scrambled
 
 

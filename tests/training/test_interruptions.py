@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import torch
 
-from maizedet.engine.checkpoint import Checkpoint
+from maizedet.checkpoints.format import Checkpoint
 from support import ROOT, TINY, contents, write
 
 EPOCHS = 6

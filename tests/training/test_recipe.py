@@ -8,10 +8,10 @@ from torch import nn
 from maizedet import read_dataset
 from maizedet.core.errors import UserError
 from maizedet.engine import DecayGroupsConstructor, Muon, ScheduleHook, WeightAverageHook
-from maizedet.engine.config import load_config
-from maizedet.engine.deriving import settle
 from maizedet.engine.recipe import Recipe, choose_recipe
 from maizedet.registry import MODELS
+from maizedet.training.config import load_config
+from maizedet.training.deriving import settle
 
 PGI, MPD = (dict(load_config(name).paper_recipe) for name in ('pgi_yolo_obb', 'yolov11_mpd'))
 

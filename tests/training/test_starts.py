@@ -8,12 +8,12 @@ import torch
 from torch.testing import assert_close
 
 from maizedet import Detector, UserError
+from maizedet.checkpoints.warm_start import Start, warm_start
 from maizedet.engine import recipe
-from maizedet.engine.config import load_config
-from maizedet.engine.warm_start import Start, warm_start
 from maizedet.models import TimmBackbone
 from maizedet.models.teacher import unexplained
 from maizedet.registry import MODELS
+from maizedet.training.config import load_config
 from peer import DEFAULT_FOLDER, peer_variables
 from support import ROWS_MODEL, untrained
 

@@ -104,7 +104,7 @@ def run_model(detector: Detector, photos: list[Photo]) -> tuple[list[Result], Fa
     results = list(results_for(detector, photos))
     milliseconds = latency(detector.network, photos)
     if not info.parameters:
-        from maizedet.engine.network import measured
+        from maizedet.checkpoints.network import measured
 
         info = measured(detector.network.model, info)  # type: ignore[attr-defined]
     size = detector.path.stat().st_size / 1e6

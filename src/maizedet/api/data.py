@@ -19,12 +19,12 @@ from maizedet.labels.checking import check
 from maizedet.labels.layout import split_word
 from maizedet.labels.offline_copies import with_training_copies
 from maizedet.labels.reading import read_leniently
-from maizedet.labels.sample import DEFAULT_PHOTOS, write_sample
 from maizedet.labels.splitting import DEFAULT_RATIO, balanced_split
 from maizedet.labels.writing import FORMATS, check_new_folder, check_outside, known_format, report_losses, write_dataset
 from maizedet.reports.box_statistics import draw_box_statistics
 from maizedet.reports.drawing import LONG_SIDE, save_on_photo
 from maizedet.reports.tables import counts_table
+from maizedet.synthetic.rows import DEFAULT_PHOTOS, write_sample
 
 # Raise it when the generator changes, so that a model is never tested on a sample other than its own.
 SAMPLE_VERSION = 1

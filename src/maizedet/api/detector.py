@@ -7,7 +7,7 @@ from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike
 from maizedet.core.progress import waiting
 from maizedet.runtime import Network, Predictor
-from maizedet.runtime.zoo import find_model
+from maizedet.zoo import find_model
 
 
 class Detector(Predictor):
@@ -40,6 +40,6 @@ def _open(path: Path, device: str | None, threads: int | None) -> Network:
             f'{path} needs torch, which is not installed here. Where it is, run `maizedet export` and bring that file'
         )
     with waiting('loading PyTorch and the model'):
-        from maizedet.engine.network import TorchNetwork
+        from maizedet.checkpoints.network import TorchNetwork
 
         return TorchNetwork(path, device, threads)

@@ -76,7 +76,7 @@ def _hardware() -> dict[str, str]:
     import torch
 
     from maizedet import ops
-    from maizedet.engine.hardware import best_memory_format, best_precision, choose_device
+    from maizedet.hardware import best_memory_format, best_precision, choose_device
 
     device = choose_device(None)
     name = torch.cuda.get_device_name(device) if device.type == 'cuda' else torch.backends.cpu.get_cpu_capability()

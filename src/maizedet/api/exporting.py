@@ -9,23 +9,21 @@ import numpy as np
 import onnx
 import torch
 
+from maizedet.checkpoints.format import FORMAT, Checkpoint
+from maizedet.checkpoints.network import TorchNetwork, measured
 from maizedet.core.errors import UserError, brief
 from maizedet.core.files import PathLike, atomic_write, check_replaceable
 from maizedet.core.postprocess import SCORE_FLOOR
 from maizedet.core.progress import log, waiting
 from maizedet.core.sampling import evenly_spread
 from maizedet.core.threads import map_in_threads
-from maizedet.engine.checkpoint import FORMAT, Checkpoint
-from maizedet.engine.config import check_img_size, load_deploy_config
-from maizedet.engine.hardware import use_threads
-from maizedet.engine.network import TorchNetwork, measured
 from maizedet.export.graph import described, trace
 from maizedet.export.int8 import Quantiser
 from maizedet.export.int8_search import trials
 from maizedet.export.parity import check_parity
 from maizedet.export.through_mmdeploy import trace_with_mmdeploy
+from maizedet.hardware import use_threads
 from maizedet.labels import Photo, ReadOptions, read_dataset
-from maizedet.labels.sample import render_rows
 from maizedet.labels.splitting import with_splits
 from maizedet.metrics import evaluate, match_photo
 from maizedet.metrics.pairing import check_classes
@@ -33,7 +31,9 @@ from maizedet.models import YOLODetector
 from maizedet.reports.tables import table
 from maizedet.runtime import ModelInfo, Network, Predictor
 from maizedet.runtime.onnx_network import OnnxNetwork
-from maizedet.runtime.zoo import find_model
+from maizedet.synthetic.rows import render_rows
+from maizedet.training.config import check_img_size, load_deploy_config
+from maizedet.zoo import find_model
 
 from .testing import results_for
 from .timing import latency

@@ -12,9 +12,8 @@ from maizedet.core.postprocess import SCORE_FLOOR
 from maizedet.core.progress import log
 from maizedet.core.results import read_results
 from maizedet.engine import folder as run_folder
-from maizedet.engine.config import load_config
-from maizedet.engine.hardware import use_threads
 from maizedet.engine.resuming import DECISIVE, data_digest
+from maizedet.hardware import use_threads
 from maizedet.labels import LabelledSet, Photo, ReadOptions, read_dataset
 from maizedet.labels.splitting import with_splits
 from maizedet.labels.writing import check_outside
@@ -24,6 +23,7 @@ from maizedet.reports.comparing import Facts, like_for_like
 from maizedet.reports.sheets import check_sheets, save_sheets
 from maizedet.reports.study_table import Run, StudyTable
 from maizedet.runtime.model_info import check_format_version
+from maizedet.training.config import load_config
 
 from .comparison import method_notes, run_model
 from .data import built_in_sample

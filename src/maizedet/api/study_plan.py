@@ -7,8 +7,8 @@ from typing import Any
 
 from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike
+from maizedet.core.parsing import naming, read_yaml
 from maizedet.core.shipped import shipped_folder
-from maizedet.labels.parsing import naming, read_yaml
 
 SETTINGS = ('epochs', 'img_size', 'batch_size', 'init', 'cfg_options')
 

@@ -96,7 +96,7 @@ def results_for(predictor: Predictor, photos: list[Photo]) -> Iterator[Result]:
 def data_from_config(
     config: PathLike | None, cfg_options: dict[str, Any], data: PathLike | None, options: ReadOptions
 ) -> tuple[PathLike | None, ReadOptions]:
-    from maizedet.engine.config import load_config
+    from maizedet.training.config import load_config
 
     if unused := sorted(set(cfg_options) - {'data_root', *vars(options)}):
         raise UserError(f'a model describes itself, so {", ".join(unused)} cannot be set when testing')

@@ -16,11 +16,11 @@ from maizedet.core.files import PathLike
 from maizedet.core.images import encode_jpeg
 from maizedet.core.progress import track
 from maizedet.labels import Photo
-from maizedet.labels.sample import render_rows
 from maizedet.reports.tables import table
 from maizedet.runtime import Network, Predictor
 from maizedet.runtime.board import conditions
 from maizedet.runtime.sources import Frame, frames
+from maizedet.synthetic.rows import render_rows
 from maizedet.version import __version__
 
 from .detector import Detector

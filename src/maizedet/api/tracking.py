@@ -16,7 +16,6 @@ from maizedet.core.progress import log
 from maizedet.core.progress import track as with_progress
 from maizedet.core.results import Result
 from maizedet.field.camera import Camera
-from maizedet.field.drive import write_drive
 from maizedet.field.pictures import draw_grid, draw_row_map, draw_tracks
 from maizedet.field.replay import replay
 from maizedet.field.stand import Stand
@@ -28,6 +27,7 @@ from maizedet.reports import figures
 from maizedet.reports.drawing import LONG_SIDE, save_drawing
 from maizedet.runtime import video
 from maizedet.runtime.sources import frames
+from maizedet.synthetic.drive import write_drive
 
 from .detector import Detector
 

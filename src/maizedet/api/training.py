@@ -8,19 +8,19 @@ from typing import Any
 
 from mmengine.dist import broadcast_object_list, get_world_size, is_main_process
 
+from maizedet.checkpoints.warm_start import Start
 from maizedet.core.errors import Interrupted, UserError
 from maizedet.core.files import PathLike, absolute
 from maizedet.core.progress import log
 from maizedet.engine import folder as run_folder
-from maizedet.engine.config import load_config
-from maizedet.engine.distributed import process_group
-from maizedet.engine.hardware import choose_device, use_threads
 from maizedet.engine.resuming import load_last, stored_flags
-from maizedet.engine.training import run_training
-from maizedet.engine.warm_start import Start
+from maizedet.hardware import choose_device, use_threads
 from maizedet.labels import ReadOptions, read_dataset
 from maizedet.labels.splitting import with_splits
 from maizedet.labels.writing import check_outside
+from maizedet.training.config import load_config
+from maizedet.training.distributed import process_group
+from maizedet.training.run import run_training
 
 from .data import built_in_sample
 

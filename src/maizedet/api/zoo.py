@@ -4,7 +4,7 @@ from pathlib import Path
 
 from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike, atomic_write
-from maizedet.runtime.zoo import Entry, entries
+from maizedet.zoo import Entry, entries
 
 
 def zoo_list(*, index: PathLike | None = None) -> list[Entry]:

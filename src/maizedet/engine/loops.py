@@ -6,10 +6,10 @@ import torch
 from mmengine.dist import broadcast
 from mmengine.runner import ValLoop
 
+from maizedet.checkpoints.network import inference_model
 from maizedet.registry import LOOPS
 
 from .hooks.weight_average import WeightAverageHook
-from .network import inference_model
 from .runner import find_hook
 
 

@@ -5,9 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from maizedet.hardware import best_precision
 from maizedet.registry import OPTIMIZERS
-
-from .hardware import best_precision
 
 # Jordan et al.'s quintic, which takes every singular value to about 1 in five rounds.
 NEWTON_SCHULZ, ROUNDS = (3.4445, -4.7750, 2.0315), 5

@@ -6,10 +6,10 @@ from typing import Any
 
 from mmengine.config import Config
 
+from maizedet.checkpoints.format import Checkpoint
 from maizedet.core.errors import UserError
 from maizedet.labels import LabelledSet
 
-from .checkpoint import Checkpoint
 from .folder import LAST
 
 # Settings that decide the result. Workers, threads, device and the data's location may change between sittings.

@@ -12,9 +12,9 @@ from mmengine.runner import Runner
 from torch import nn
 
 from maizedet.core.errors import UserError
+from maizedet.hardware import best_memory_format
 
 from .folder import LOG
-from .hardware import best_memory_format
 
 SomeHook = TypeVar('SomeHook', bound=Hook)
 

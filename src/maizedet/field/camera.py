@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from maizedet.core.errors import UserError
-from maizedet.labels.parsing import naming, number, read_yaml
+from maizedet.core.parsing import naming, number, read_yaml
 
 # Each single number's least and greatest value, and its unit.
 LIMITS = {

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from maizedet.core.errors import UserError
-from maizedet.labels.parsing import LabelError, expecting, naming, number, read_lines
+from maizedet.core.parsing import LabelError, expecting, naming, number, read_lines
 
 from .camera import View
 

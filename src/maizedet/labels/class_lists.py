@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from maizedet.core.parsing import LabelError, expecting, number, read_lines
+
 from .findings import Findings
 from .layout import ROLE_FOLDER, fold, split_word
-from .parsing import LabelError, expecting, number, read_lines
 from .split_files import YAML_SUFFIXES, DataYaml, read_yamls
 
 NAME_FILES = ('classes.txt', 'obj.names', 'classes.names', 'labels.txt', 'predefined_classes.txt')

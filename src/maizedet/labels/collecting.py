@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from maizedet.core.parsing import LabelError, read_json, read_lines, read_xml
 from maizedet.core.progress import track
 
 from .findings import Findings
 from .formats import anylabeling, coco, cvat, dota, voc, yolo
 from .layout import only
-from .parsing import LabelError, read_json, read_lines, read_xml
 from .sheet import Placed, Sheet
 from .survey import Survey
 

@@ -15,10 +15,9 @@ import numpy as np
 
 from maizedet.core.boxes import envelopes, fit_box, from_corners, from_xyxy, to_corners
 from maizedet.core.images import Header, read_image
+from maizedet.core.parsing import read_json
 from maizedet.core.results import Result
 from maizedet.core.threads import map_in_threads
-
-from .parsing import read_json
 
 SPLITS = ('train', 'val', 'test')
 SYNTHETIC_MARKER = 'SYNTHETIC.txt'

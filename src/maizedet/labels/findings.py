@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from maizedet.core.errors import UserError
-
-from .parsing import LabelError
+from maizedet.core.parsing import LabelError
 
 
 class Findings:

@@ -7,8 +7,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from maizedet.core.errors import brief
-
-from .parsing import LabelError
+from maizedet.core.parsing import LabelError
 
 SPLIT_WORDS = {
     'train': re.compile(r'(train(ing)?|训练)([ _-]?(set|集|\d{4}))?'),

@@ -4,10 +4,10 @@ from functools import lru_cache
 from math import dist
 
 from maizedet.core.images import Header
+from maizedet.core.parsing import LabelError
 
 from .dataset import Point, Shape, clean_name
 from .findings import Findings
-from .parsing import LabelError
 from .sheet import Sheet
 
 _clean_name = lru_cache(maxsize=4096)(clean_name)

@@ -8,11 +8,11 @@ from typing import Any
 
 from maizedet.core.errors import brief
 from maizedet.core.files import absolute
+from maizedet.core.parsing import LabelError, read_lines, read_yaml
 from maizedet.core.scanning import is_photo, walk
 
 from .findings import Findings
 from .layout import PhotoIndex, fold, posix, split_word
-from .parsing import LabelError, read_lines, read_yaml
 
 YAML_SUFFIXES = ('.yaml', '.yml')
 NOTHING = ('', 'null', '~', 'none')

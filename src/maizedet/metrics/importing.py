@@ -9,13 +9,13 @@ import numpy as np
 
 from maizedet.core.boxes import from_xyxy, to_corners
 from maizedet.core.errors import UserError, brief
+from maizedet.core.parsing import LabelError, expecting, naming, number, read_json, read_lines
 from maizedet.core.progress import log
 from maizedet.core.results import Result, read_results
 from maizedet.core.scanning import walk
 from maizedet.labels import LabelledSet, Photo
 from maizedet.labels.dataset import clean_name
 from maizedet.labels.layout import fold
-from maizedet.labels.parsing import LabelError, expecting, naming, number, read_json, read_lines
 
 from .pairing import in_splits_of
 

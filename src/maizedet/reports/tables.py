@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from maizedet.labels import LabelledSet
 from maizedet.labels.dataset import SPLITS
 from maizedet.metrics import Evaluation
-from maizedet.runtime.zoo import Entry
+from maizedet.zoo import Entry
 
 UNITS = {'objects': '{}', 'duplicates': '{}', 'angle_error': '{:.1f} deg', 'point_error': '{:.1f} px'}
 

@@ -14,9 +14,9 @@ from maizedet.core.files import PathLike, absolute
 from maizedet.core.images import SUFFIXES, read_image
 from maizedet.core.progress import log
 from maizedet.core.scanning import is_photo, walk
+from maizedet.zoo import SUFFIXES as MODEL_SUFFIXES
 
 from . import video
-from .zoo import SUFFIXES as MODEL_SUFFIXES
 
 One = PathLike | np.ndarray | Image.Image
 Source = int | One | Iterable[One]

@@ -11,12 +11,12 @@ from mmengine.dist import is_main_process
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
+from maizedet.checkpoints.format import Checkpoint
 from maizedet.core.progress import log
 from maizedet.registry import HOOKS
 from maizedet.reports.curves import draw_training_curves
 from maizedet.runtime import ModelInfo
 
-from ..checkpoint import Checkpoint
 from ..folder import BEST, CURVES, LAST, Row, write_results
 from ..runner import bare_model, find_hook
 from .weight_average import WeightAverageHook

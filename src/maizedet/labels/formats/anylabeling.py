@@ -12,6 +12,7 @@ from typing import Any
 from maizedet.core.boxes import to_corners
 from maizedet.core.files import absolute
 from maizedet.core.images import encode_jpeg
+from maizedet.core.parsing import LabelError, expecting, flag, number, read_json
 from maizedet.core.progress import track
 from maizedet.core.scanning import is_photo
 from maizedet.core.threads import WORKERS, prefetched
@@ -19,7 +20,6 @@ from maizedet.core.threads import WORKERS, prefetched
 from ..dataset import LabelledSet, Photo, Shape, boxes_of
 from ..findings import Findings
 from ..layout import PhotoIndex, fold, only, posix
-from ..parsing import LabelError, expecting, flag, number, read_json
 from ..sheet import Placed, Sheet, declared, rectangle
 
 NOT_BOXES = ('point', 'points', 'line', 'linestrip', 'cuboid')

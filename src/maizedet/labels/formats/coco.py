@@ -9,11 +9,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from maizedet.core.boxes import polygon_areas, to_corners
+from maizedet.core.parsing import LabelError, expecting, flag, number
 
 from ..dataset import SPLITS, LabelledSet, Photo, Shape, boxes_of
 from ..findings import Findings
 from ..layout import PhotoIndex, split_of_file
-from ..parsing import LabelError, expecting, flag, number
 from ..sheet import Placed, Sheet, declared, pairs, rectangle, turned
 
 Annotations = list[tuple[str, dict[str, Any]]]

@@ -6,10 +6,11 @@ from math import radians
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+from maizedet.core.parsing import LabelError, expecting, number
+
 from ..dataset import Shape
 from ..findings import Findings
 from ..layout import PhotoIndex, split_of_file, split_word
-from ..parsing import LabelError, expecting, number
 from ..sheet import Placed, Sheet, declared, pairs, rectangle, turned
 
 NOT_BOXES = ('tag', 'points', 'polyline', 'skeleton', 'cuboid')

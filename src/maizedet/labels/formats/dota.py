@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from maizedet.core.boxes import to_corners
+from maizedet.core.parsing import LabelError, number
 
 from ..dataset import LabelledSet, Photo, Shape, boxes_of
 from ..findings import Findings
-from ..parsing import LabelError, number
 from ..sheet import Placed, pairs
 
 HEADERS = ('imagesource', 'gsd', 'acquisition dates')

@@ -5,10 +5,11 @@ from math import radians
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+from maizedet.core.parsing import flag, number
+
 from ..dataset import Shape
 from ..findings import Findings
 from ..layout import PhotoIndex, fold, only, posix
-from ..parsing import flag, number
 from ..sheet import Placed, Sheet, declared, rectangle, turned
 
 

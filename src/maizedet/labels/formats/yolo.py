@@ -7,11 +7,11 @@ import yaml
 
 from maizedet.core.boxes import to_corners
 from maizedet.core.errors import brief
+from maizedet.core.parsing import LabelError, number
 
 from ..class_lists import MAX_CLASSES, ClassList
 from ..dataset import SPLITS, LabelledSet, Photo, Shape, boxes_of
 from ..findings import Findings
-from ..parsing import LabelError, number
 from ..sheet import Placed, pairs, rectangle
 
 # A corner may leave the photo, but a value past this was never divided by the photo's size.

@@ -12,23 +12,23 @@ from mmengine.config import Config
 from mmengine.dist import get_world_size, is_main_process
 from mmengine.runner import Runner
 
+from maizedet.checkpoints.format import Checkpoint, check_description
+from maizedet.checkpoints.warm_start import Start
 from maizedet.core.errors import UserError, brief
 from maizedet.core.files import atomic_write
 from maizedet.core.progress import log
+from maizedet.engine.folder import CONFIG, Row
+from maizedet.engine.hooks import ProgressHook, RunFolderHook
+from maizedet.engine.optimiser import NonFiniteError
+from maizedet.engine.resuming import check_same_run, identity
+from maizedet.engine.runner import DeviceRunner, bare_model, find_hook
+from maizedet.hardware import best_precision, keep_freed_memory
 from maizedet.labels import LabelledSet
 from maizedet.metrics.evaluation import FALLBACK_THRESHOLD
 from maizedet.runtime import ModelInfo
 
-from .checkpoint import Checkpoint, check_description
 from .deriving import chosen_recipe, is_oriented, runner_settings, settle
-from .folder import CONFIG, Row
-from .hardware import best_precision, keep_freed_memory
-from .hooks import ProgressHook, RunFolderHook
-from .optimiser import NonFiniteError
-from .resuming import check_same_run, identity
-from .runner import DeviceRunner, bare_model, find_hook
 from .starts import begin, load_teacher
-from .warm_start import Start
 
 MOST_WORKERS = 8
 # A larger validation batch falls out of a CPU's cache, and runs slower.

@@ -13,7 +13,7 @@ from xml.parsers import expat
 
 import yaml
 
-from maizedet.core.errors import UserError
+from .errors import UserError
 
 MAX_MEGABYTES = {'JSON': 256, 'XML': 128, 'text': 32, 'YAML': 1}
 MAX_XML_DEPTH = 64

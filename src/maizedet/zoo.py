@@ -10,12 +10,11 @@ from urllib.parse import quote, urljoin, urlsplit
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from maizedet.core.download import chunks, is_address
 from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike, absolute, atomic_write, check_size
 from maizedet.core.progress import log
 from maizedet.core.shipped import shipped_folder
-
-from .download import chunks, is_address
 
 INDEX_VARIABLE = 'MAIZEDET_ZOO'
 MAX_INDEX_BYTES, MAX_WEIGHT_BYTES = 2**20, 4 * 2**30

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from maizedet.hardware import best_memory_format, choose_device, use_threads
 from maizedet.registry import MODELS
 from maizedet.runtime import ModelInfo
 
-from .checkpoint import Checkpoint
-from .hardware import best_memory_format, choose_device, use_threads
+from .format import Checkpoint
 
 
 def inference_model(description: dict[str, Any], weights: dict[str, torch.Tensor], device: torch.device) -> Any:

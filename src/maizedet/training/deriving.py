@@ -7,11 +7,11 @@ from typing import Any
 
 from mmengine.config import Config
 
+from maizedet.engine.recipe import Recipe, choose_recipe
 from maizedet.labels import LabelledSet
 from maizedet.registry import TASK_UTILS
 
 from .config import resolved, rounded_size
-from .recipe import Recipe, choose_recipe
 
 
 def is_oriented(config: Config) -> bool:

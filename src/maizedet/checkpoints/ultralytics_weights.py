@@ -11,7 +11,7 @@ from torch import Tensor
 
 from maizedet.core.errors import UserError
 
-from .checkpoint import check_archive
+from .format import check_archive
 
 BACKBONE = 'down1 down2 stage2 down3 stage3 down4 stage4 down5 stage5 pyramid attention'.split()  # noqa: SIM905
 NECK = {13: 'top_down4', 16: 'top_down3', 17: 'down4', 19: 'bottom_up4', 20: 'down5', 22: 'bottom_up5'}

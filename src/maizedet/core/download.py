@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from maizedet.core.errors import UserError
-from maizedet.core.files import check_size
-from maizedet.core.progress import progress_bar
+from .errors import UserError
+from .files import check_size
+from .progress import progress_bar
 
 CHUNK_BYTES, TIMEOUT_SECONDS = 2**18, 30
 

@@ -10,10 +10,9 @@ import numpy as np
 from maizedet.core.errors import UserError
 from maizedet.core.images import Header, encode_jpeg
 from maizedet.core.progress import track
-
-from .dataset import SYNTHETIC_MARKER, LabelledSet, Photo, Shape
-from .sheet import turned
-from .writing import write_dataset
+from maizedet.labels.dataset import SYNTHETIC_MARKER, LabelledSet, Photo, Shape
+from maizedet.labels.sheet import turned
+from maizedet.labels.writing import write_dataset
 
 WIDTH, HEIGHT = 512, 384
 DEFAULT_PHOTOS = 200

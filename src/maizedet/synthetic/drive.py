@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 from maizedet.core.progress import track
+from maizedet.field.camera import Camera, View
 from maizedet.labels.dataset import SYNTHETIC_MARKER
-from maizedet.labels.sample import draw_plant, render_soil
 from maizedet.runtime.video import video_writer
 
-from .camera import Camera, View
+from .rows import draw_plant, render_soil
 
 CAMERA, SIZE, FPS = Camera(height_m=0.3, tilt_deg=45, focal_px=750), (960, 720), 20
 VIDEO, CAMERA_FILE, TRAVEL_LOG, TRUTH = 'drive.mp4', 'camera.yaml', 'travel.csv', 'plants.json'

@@ -5,13 +5,12 @@ from typing import Any
 import torch
 from mmengine.config import Config
 
+from maizedet.checkpoints.warm_start import Start, warm_start
 from maizedet.core.errors import UserError
 from maizedet.core.progress import log
+from maizedet.hardware import best_memory_format
 from maizedet.models import TimmBackbone
 from maizedet.models.teacher import Teacher
-
-from .hardware import best_memory_format
-from .warm_start import Start, warm_start
 
 
 def load_teacher(config: Config, device: torch.device, may_go_without: bool) -> Teacher | None:

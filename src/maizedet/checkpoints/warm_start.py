@@ -12,9 +12,9 @@ from maizedet.core.errors import UserError, brief
 from maizedet.core.files import PathLike
 from maizedet.core.progress import log
 from maizedet.models.heads.yolo11 import ClassOutput
-from maizedet.runtime.zoo import find_model
+from maizedet.zoo import find_model
 
-from .checkpoint import Checkpoint
+from .format import Checkpoint
 from .ultralytics_weights import is_ultralytics, read_ultralytics
 
 LEAST_SHARE = 0.1

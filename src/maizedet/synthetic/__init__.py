@@ -1,0 +1,1 @@
+"""Generated rows and drives, for trying the tools. Never imports torch."""

@@ -1,0 +1,1 @@
+"""From a config and data to a finished run folder."""
