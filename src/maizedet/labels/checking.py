@@ -4,8 +4,9 @@ from difflib import get_close_matches
 
 from maizedet.core.errors import brief
 
-from .copies import copy_groups, fingerprints, look_alike
+from .copies import copy_groups, fingerprints
 from .dataset import SPLITS, LabelledSet, loose_name
+from .fingerprints import look_alike
 
 
 def check(dataset: LabelledSet, reading_faults: list[str]) -> tuple[list[str], list[str]]:

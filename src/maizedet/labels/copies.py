@@ -1,61 +1,73 @@
-"""Finding photos that are copies of one another, also after mirroring, turning, brightening or resizing."""
+"""Finding photos that are copies of one another, also after re-encoding, resizing, brightening or mirroring."""
 
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-import cv2
 import numpy as np
 
-from maizedet.core.threads import faults_in_threads
+from maizedet.core.threads import faults_in_threads, map_in_threads
 
 from .dataset import Photo
-
-FREQUENCIES = 16
-SIMILAR_FROM = 0.9
-NEIGHBOURS = 4
-BLOCK = 1024
+from .fingerprints import COMPARED_SIDE, FREQUENCIES, MAX_DIFFERENCE, largest_difference, look_alike_between
 
 
-def fingerprint(photo: Photo) -> np.ndarray:
-    """The coarse spectrum, whitened so that a shared horizon does not make two photos alike, at unit length."""
-    grey = cv2.cvtColor(photo.pixels(long_side=128), cv2.COLOR_RGB2GRAY)
-    spectrum = cv2.dct(cv2.resize(grey, (64, 64), interpolation=cv2.INTER_AREA).astype(np.float32))
-    frequency = np.arange(FREQUENCIES, dtype=np.float32)
-    whitened = spectrum[:FREQUENCIES, :FREQUENCIES] * np.hypot(frequency, frequency[:, None])
-    return whitened / max(float(np.linalg.norm(whitened)), 1.0)
+@dataclass(frozen=True)
+class Copies:
+    """``originals`` gives each copy's original. ``same_view`` are other photos that show an original's scene."""
+
+    originals: dict[Photo, Photo]
+    same_view: list[Photo]
 
 
 def fingerprints(photos: list[Photo]) -> tuple[np.ndarray, list[str]]:
-    """Every photo's fingerprint, and a fault for each that cannot be decoded."""
+    """Every photo's fingerprint, and a fault for each that cannot be decoded, which then matches nothing."""
     prints = np.zeros((len(photos), FREQUENCIES, FREQUENCIES), np.float32)
 
     def fill(index: int) -> None:
-        prints[index] = fingerprint(photos[index])
+        prints[index] = photos[index].fingerprint
 
     return prints, faults_in_threads(fill, range(len(photos)), 'comparing photos')
 
 
-def look_alike(prints: np.ndarray) -> Iterable[tuple[int, int]]:
-    """Pairs of indices whose fingerprints match."""
-    # Mirroring only changes signs in the spectrum, and a quarter turn also transposes it. So magnitudes propose
-    # each photo's nearest few, and the eight signed comparisons decide.
-    upper = np.triu_indices(FREQUENCIES)
-    magnitudes = (np.abs(prints) + np.abs(prints).transpose(0, 2, 1))[:, upper[0], upper[1]]
-    magnitudes /= np.maximum(np.linalg.norm(magnitudes, axis=1, keepdims=True), 1e-6)
-    alternate = np.stack((np.ones(FREQUENCIES), (-1.0) ** np.arange(FREQUENCIES))).astype(np.float32)
-    for start in range(0, len(prints), BLOCK):
-        own = prints[start : start + BLOCK]
-        rows = np.arange(len(own))
-        likeness = magnitudes[start : start + BLOCK] @ magnitudes[: start + len(own)].T
-        likeness[:, start:] *= np.tri(len(own), k=-1, dtype=np.float32)  # earlier photos only, so all copies chain up
-        for _ in range(NEIGHBOURS):
-            nearest = likeness.argmax(axis=1)
-            likeness[rows, nearest] = 0
-            products = np.stack((own * prints[nearest], own * prints[nearest].transpose(0, 2, 1)), axis=1)
-            alike = (alternate @ products @ alternate.T).max(axis=(1, 2, 3)) >= SIMILAR_FROM
-            yield from zip((start + rows[alike]).tolist(), nearest[alike].tolist(), strict=True)
+def copies_of(candidates: list[Photo], originals: list[Photo]) -> list[Photo]:
+    """The candidates that are exact or near copies of an original, in their order."""
+    found = find_copies(candidates, originals).originals
+    return [photo for photo in candidates if photo in found]
+
+
+def find_copies(candidates: list[Photo], originals: list[Photo]) -> Copies:
+    """Copies have an original's bytes, its Roboflow name or its picture.
+
+    A photo that differs from an original only in places, by a caption or as the next shot of a burst, is a copy too.
+    But where most candidates do so, they come from a fixed camera, and what differs is what is to be detected.
+    """
+    if not (candidates and originals):
+        return Copies({}, [])
+    map_in_threads(lambda photo: photo.digest, [*candidates, *originals], 'hashing photos')
+    known = {key: photo for photo in originals for key in (photo.digest, _original_name(photo)) if key}
+    found = {photo: known[key] for photo in candidates for key in (_original_name(photo), photo.digest) if key in known}
+    rest = [photo for photo in candidates if photo not in found]
+    similar: dict[Photo, list[Photo]] = defaultdict(list)
+    if rest:
+        for row, column in look_alike_between(fingerprints(rest)[0], fingerprints(originals)[0]):
+            similar[rest[row]].append(originals[column])
+
+    def same_picture(photo: Photo) -> Photo | None:
+        pixels = photo.pixels(2 * COMPARED_SIDE)
+        for other in dict.fromkeys(similar[photo]):
+            if largest_difference(pixels, other.pixels(2 * COMPARED_SIDE)) <= MAX_DIFFERENCE:
+                return other
+        return None
+
+    confirmed = map_in_threads(same_picture, list(similar), 'comparing photos')
+    found.update({photo: other for photo, other in zip(similar, confirmed, strict=True) if other})
+    nearly = {photo: others[0] for photo, others in similar.items() if photo not in found}
+    if 2 * len(nearly) > len(candidates) - len(found):
+        return Copies(found, list(nearly))
+    return Copies(found | nearly, [])
 
 
 def _original_name(photo: Photo) -> str | None:

@@ -19,6 +19,8 @@ from maizedet.core.parsing import read_json
 from maizedet.core.results import Result
 from maizedet.core.threads import map_in_threads
 
+from .fingerprints import FINGERPRINT_SIDE, fingerprint
+
 SPLITS = ('train', 'val', 'test')
 SYNTHETIC_MARKER = 'SYNTHETIC.txt'
 
@@ -96,6 +98,11 @@ class Photo:
     def digest(self) -> str:
         """Knows the photo again after it was renamed or moved."""
         return hashlib.sha256(self.content()).hexdigest()[:20]
+
+    @cached_property
+    def fingerprint(self) -> np.ndarray:
+        """Knows the picture again after it was re-encoded or resized."""
+        return fingerprint(self.pixels(FINGERPRINT_SIDE))
 
     def in_split(self, split: str | None) -> 'Photo':
         moved = copy(self)  # unlike `replace`, this keeps a digest that is already known

@@ -11,8 +11,9 @@ import numpy as np
 from maizedet.core.errors import UserError, brief, check_all_read
 from maizedet.core.progress import log
 
-from .copies import copy_groups, fingerprints, look_alike
+from .copies import copy_groups, fingerprints
 from .dataset import SPLITS, LabelledSet, Photo
+from .fingerprints import look_alike
 
 DEFAULT_RATIO = (8.0, 1.0, 1.0)
 MOSTLY_ALIKE = 0.8
