@@ -11,14 +11,14 @@ import numpy as np
 from maizedet.core import results
 from maizedet.core.errors import UnreadablePhotos, UserError, brief, counted
 from maizedet.core.files import PathLike, absolute, check_replaceable, line_output
-from maizedet.core.images import read_header
+from maizedet.core.images import is_drawing, read_header
 from maizedet.core.progress import log, track
 from maizedet.core.results import Result
 from maizedet.labels import LabelledSet, Photo, Shape
 from maizedet.labels.layout import fold, yolo_label_folder
 from maizedet.labels.writing import FORMATS, check_new_folder, known_format, write_labels
 from maizedet.reports import results_csv
-from maizedet.reports.drawing import SIGNATURE, drawing_path, painter
+from maizedet.reports.drawing import drawing_path, painter
 from maizedet.runtime.sources import Frame, frames
 from maizedet.runtime.video import is_camera
 
@@ -52,7 +52,7 @@ def predict(
     series, live = frames(source, Path(show_dir) if show_dir else None), is_camera(source)
     if isinstance(series, list):
         for frame in series if show_dir else ():
-            check_replaceable(drawing_path(Path(show_dir or ''), frame.name), SIGNATURE)
+            check_replaceable(drawing_path(Path(show_dir or ''), frame.name), is_drawing)
         series = _not_yet_labelled(series, Path(out or ''), format) if format in FORMATS else series
     elif format in FORMATS:
         raise UserError(f'--format {format} labels photos; a video or camera takes jsonl or csv')

@@ -10,6 +10,7 @@ import numpy as np
 
 from maizedet.core.errors import UserError, brief
 from maizedet.core.files import PathLike, check_replaceable, line_output
+from maizedet.core.images import is_drawing
 from maizedet.core.letterbox import Letterbox
 from maizedet.core.postprocess import check_threshold
 from maizedet.core.progress import log
@@ -23,7 +24,6 @@ from maizedet.field.tracker import Plant, Tracker
 from maizedet.field.travel import LoggedTravel, Travel, VisualTravel, steady
 from maizedet.labels.dataset import SYNTHETIC_MARKER
 from maizedet.labels.writing import check_new_folder
-from maizedet.reports import figures
 from maizedet.reports.drawing import LONG_SIDE, save_drawing
 from maizedet.runtime import video
 from maizedet.runtime.sources import frames
@@ -134,7 +134,7 @@ def track(
     row_map = path and path.with_name(f'{path.stem}_map.png')
     if path and row_map:
         check_replaceable(path, EVENTS_SIGNATURE)
-        check_replaceable(row_map, figures.SIGNATURE.encode())
+        check_replaceable(row_map, is_drawing)
     stream, places, sightings = PlantStream(model, source, **options), [], 0
     ending = (KeyboardInterrupt,) if video.is_camera(source) else ()
     with line_output(path, live=True) as write, suppress(*ending):

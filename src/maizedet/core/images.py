@@ -4,7 +4,7 @@ import io
 import struct
 import warnings
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
@@ -17,6 +17,8 @@ SUFFIXES = ('.jpg', '.jpeg', '.jfif', '.mpo', '.png', '.bmp', '.tif', '.tiff', '
 UNSUPPORTED_SUFFIXES = ('.heic', '.heif', '.avif', '.dng')
 MAX_PIXELS = 300_000_000
 TOO_LARGE = f'the photo is past the limit of {MAX_PIXELS // 10**6} megapixels'
+# Every picture that we draw says this: a JPEG in its comment, and a PNG as its `Software`.
+DRAWING_SIGNATURE = 'drawn by maizedet'
 REDUCED_JPEG = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 # Pillow's own guard is below a 200-megapixel phone photo.
@@ -37,9 +39,12 @@ TURNS = {
 
 
 class Header(NamedTuple):
+    """``is_drawing`` marks a picture that maizedet drew, such as a plot or a photo with boxes on it."""
+
     stored_size: tuple[int, int]
     orientation: int = 1
     is_jpeg: bool = False
+    is_drawing: bool = False
 
     @property
     def size(self) -> tuple[int, int]:
@@ -62,7 +67,7 @@ def read_header(path: Path, content: bytes | None = None) -> Header:
         with Image.open(
             path if content is None else io.BytesIO(content), formats=('JPEG', 'PNG', 'BMP', 'TIFF', 'WEBP')
         ) as image:
-            header = Header(image.size, _orientation(image), image.format in ('JPEG', 'MPO'))
+            header = Header(image.size, _orientation(image), image.format in ('JPEG', 'MPO'), _is_signed(image))
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise UserError(f'{path}: {TOO_LARGE}') from None
     except UnidentifiedImageError:
@@ -73,6 +78,19 @@ def read_header(path: Path, content: bytes | None = None) -> Header:
     if width * height > MAX_PIXELS:
         raise UserError(f'{path}: {TOO_LARGE}')
     return header
+
+
+def _is_signed(image: Image.Image) -> bool:
+    return image.info.get('comment') == DRAWING_SIGNATURE.encode() or image.info.get('Software') == DRAWING_SIGNATURE
+
+
+def is_drawing(file: BinaryIO) -> bool:
+    """Recognises a picture that maizedet drew, for ``check_replaceable``."""
+    try:
+        with Image.open(file, formats=('JPEG', 'PNG')) as image:
+            return _is_signed(image)
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return False
 
 
 def _orientation(image: Image.Image) -> int:

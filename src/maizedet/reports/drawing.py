@@ -13,13 +13,12 @@ from noto_cjk_sans_jp_regular import FONT_PATH
 from PIL import Image, ImageDraw, ImageFont
 
 from maizedet.core.files import PathLike, check_replaceable
-from maizedet.core.images import encode_jpeg
+from maizedet.core.images import DRAWING_SIGNATURE, encode_jpeg, is_drawing
 from maizedet.core.letterbox import Letterbox
 from maizedet.core.results import Result
 from maizedet.core.threads import in_background
 
 LONG_SIDE = 1920
-SIGNATURE = b'drawn by maizedet'
 # Past this many boxes, a caption on each would hide the photo, so a key names the colours instead.
 MOST_CAPTIONS = 12
 
@@ -124,6 +123,6 @@ def drawing_path(folder: Path, photo_name: str) -> Path:
 
 def save_drawing(pixels: np.ndarray, path: Path) -> None:
     """Replaces an earlier drawing, but never a photo."""
-    check_replaceable(path, SIGNATURE)
+    check_replaceable(path, is_drawing)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(encode_jpeg(pixels, SIGNATURE))
+    path.write_bytes(encode_jpeg(pixels, DRAWING_SIGNATURE.encode()))

@@ -9,8 +9,7 @@ from typing import Any
 from noto_cjk_sans_jp_regular import FONT_PATH
 
 from maizedet.core.files import atomic_write, check_replaceable
-
-SIGNATURE = 'drawn by maizedet'
+from maizedet.core.images import DRAWING_SIGNATURE, is_drawing
 
 
 @cache
@@ -27,9 +26,9 @@ def figure(path: Path, rows: int, columns: int, size: tuple[float, float]) -> It
     import matplotlib  # slow to import, and most commands draw nothing
     from matplotlib.figure import Figure
 
-    check_replaceable(path, SIGNATURE.encode())
+    check_replaceable(path, is_drawing)
     with matplotlib.rc_context({'font.family': ['DejaVu Sans', _font_family()], 'text.parse_math': False}):
         page = Figure(figsize=size, layout='constrained')
         yield list(page.subplots(rows, columns, squeeze=False).flat)
         with atomic_write(path) as file:
-            page.savefig(file, format='png', dpi=110, metadata={'Software': SIGNATURE})
+            page.savefig(file, format='png', dpi=110, metadata={'Software': DRAWING_SIGNATURE})

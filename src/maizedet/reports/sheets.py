@@ -4,7 +4,9 @@ import csv
 import html
 import io
 import re
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from maizedet.core.files import atomic_write, check_replaceable
 
@@ -23,7 +25,12 @@ LATEX = {
     '|': r'\textbar{}',
     '±': r'$\pm$',
 }
-SIGNATURES = {'.md': b'| mAP50-95 |', '.csv': b',mAP50-95,', '.tex': b'& mAP50-95 &'}
+# The heading row of a saved table, in each kind of file. It runs from the model's name to its costs.
+HEADING_ROWS = {
+    '.md': r'\| model \| .+ \| M params \| GFLOPs \| MB \| ms \|\n',
+    '.csv': r'\ufeffmodel,.+,M params,GFLOPs,MB,ms\r\n',
+    '.tex': r'(% .*\n)*\\begin\{tabular\}\{lr+\}\n\\hline\nmodel & .+ & M params & GFLOPs & MB & ms \\\\\n',
+}
 
 
 def as_markdown(rows: Rows, notes: list[str]) -> str:
@@ -62,12 +69,16 @@ def as_html(rows: Rows) -> str:
 
 
 def check_sheets(prefix: Path) -> None:
-    for suffix, signature in SIGNATURES.items():
-        check_replaceable(Path(f'{prefix}{suffix}'), signature)
+    for suffix, heading in HEADING_ROWS.items():
+        check_replaceable(Path(f'{prefix}{suffix}'), partial(_starts_with_heading, heading))
+
+
+def _starts_with_heading(heading: str, file: BinaryIO) -> bool:
+    return bool(re.match(heading, file.read(2**16).decode('utf-8', 'replace')))
 
 
 def save_sheets(rows: Rows, notes: list[str], prefix: Path) -> None:
     check_sheets(prefix)
-    for suffix, write in zip(SIGNATURES, (as_markdown, as_csv, as_latex), strict=True):
+    for suffix, write in zip(HEADING_ROWS, (as_markdown, as_csv, as_latex), strict=True):
         with atomic_write(Path(f'{prefix}{suffix}')) as file:
             file.write(write(rows, notes).encode('utf-8', 'backslashreplace'))
