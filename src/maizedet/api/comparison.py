@@ -55,7 +55,7 @@ def compare(
         data, read_options = data_from_config(config, cfg_options or {}, data, read_options or ReadOptions())
     named = dict(zip(short_names(models), models, strict=True))
     detectors = {
-        name: Detector(model, SCORE_FLOOR, device, threads)
+        name: Detector(model, SCORE_FLOOR, device, threads, all_classes=True)
         for position, (name, model) in enumerate(named.items())
         if not (position and is_results(Path(model)))
     }

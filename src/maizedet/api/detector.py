@@ -11,16 +11,26 @@ from maizedet.zoo import find_model
 
 
 class Detector(Predictor):
-    """``Detector(MODEL)(source)`` gives a ``Result`` for each image, by default at the model's own threshold.
+    """``Detector(model)(source)`` gives a ``Result`` for each image.
 
-    MODEL is a checkpoint, an exported ``.onnx`` file or a zoo name.
+    Args:
+        model: A checkpoint, an exported ``.onnx`` file or a zoo name.
+        score_thr: The lowest score that is reported. By default, the model's own.
+        device: ``cpu``, ``cuda`` or another PyTorch device. By default, a GPU where there is one.
+        threads: CPU threads. By default, one for each core.
+        all_classes: Reports every class that passes the threshold on an object, as mAP needs, and not only the best.
     """
 
     def __init__(
-        self, model: PathLike, score_thr: float | None = None, device: str | None = None, threads: int | None = None
+        self,
+        model: PathLike,
+        score_thr: float | None = None,
+        device: str | None = None,
+        threads: int | None = None,
+        all_classes: bool = False,
     ) -> None:
         self.path = find_model(model)
-        super().__init__(_open(self.path, device, threads), score_thr)
+        super().__init__(_open(self.path, device, threads), score_thr, all_classes)
 
     @property
     def classes(self) -> list[str]:

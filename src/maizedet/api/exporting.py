@@ -62,7 +62,7 @@ class Export:
     def score(self, form: str, network: Network, photos: list[Photo]) -> float:
         """Records the form's figures, and gives its mAP50-95 in points."""
         info = network.info
-        results = results_for(Predictor(network, SCORE_FLOOR), photos)
+        results = results_for(Predictor(network, SCORE_FLOOR, all_classes=True), photos)
         matches = [match_photo(result, photo, info.oriented) for result, photo in zip(results, photos, strict=True)]
         overall = evaluate(matches, info.classes, info.oriented).overall
         self.figures[form] = {

@@ -92,7 +92,7 @@ def study(
                     )
                 except KeyboardInterrupt:
                     raise Interrupted('stopped. The same command goes on from the last finished epoch') from None
-                _test(Detector(best, SCORE_FLOOR, device, threads), photos, place)
+                _test(Detector(best, SCORE_FLOOR, device, threads, all_classes=True), photos, place)
             runs[name].append(_finished_run(place, photos, dataset))
 
     notes = method_notes(split, photos, dataset, {use_threads(threads)})

@@ -42,7 +42,7 @@ def test(
     if out:
         check_replaceable(Path(out), METRICS_SIGNATURE)
     check_threshold(score_thr)
-    detector = Detector(model, SCORE_FLOOR, device, threads)
+    detector = Detector(model, SCORE_FLOOR, device, threads, all_classes=True)
     info, options = detector.info, read_options or ReadOptions()
     if config or cfg_options:
         data, options = data_from_config(config, cfg_options or {}, data, options)

@@ -1,7 +1,7 @@
 """Box geometry, stated once.
 
 A box is ``(cx, cy, w, h, angle)`` in pixels, with y pointing down. Side ``w`` lies along
-``(cos angle, sin angle)``, so a positive angle, in radians, is clockwise on screen. An upright box has angle 0.
+``(cos angle, sin angle)``, so a positive angle, in radians, is clockwise on screen. An axis-aligned box has angle 0.
 Outputs use MMRotate's ``le90``: ``w`` is the long side and the angle is in [-pi/2, pi/2).
 """
 
@@ -9,6 +9,10 @@ import cv2
 import numpy as np
 
 CORNER_SIGNS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], float)
+# A box's long side shows no stem up to the first ratio of its sides, and a clear one from the second.
+STEM_RATIOS = (1.2, 1.8)
+# Past this lean, in degrees, it grows ever less clear which end of a stem is its foot.
+LYING_FROM = 75.0
 
 
 def to_corners(boxes: np.ndarray) -> np.ndarray:
@@ -29,19 +33,19 @@ def to_le90(boxes: np.ndarray) -> np.ndarray:
 
 
 def envelopes(points: np.ndarray) -> np.ndarray:
-    """The (N, 4) upright bounds ``(x1, y1, x2, y2)`` of (N, K, 2) outlines."""
+    """The (N, 4) axis-aligned bounds ``(x1, y1, x2, y2)`` of (N, K, 2) outlines."""
     return np.concatenate((points.min(axis=1), points.max(axis=1)), axis=1)
 
 
 def to_xyxy(boxes: np.ndarray) -> np.ndarray:
-    """The upright bounds of (N, 5) boxes, without building their corners."""
+    """The axis-aligned bounds of (N, 5) boxes, without building their corners."""
     half = boxes[:, 2:4] / 2
     reach = half * np.abs(np.cos(boxes[:, 4:])) + half[:, ::-1] * np.abs(np.sin(boxes[:, 4:]))
     return np.concatenate((boxes[:, :2] - reach, boxes[:, :2] + reach), axis=1)
 
 
 def from_xyxy(bounds: np.ndarray) -> np.ndarray:
-    """Upright ``(x1, y1, x2, y2)`` bounds as boxes with angle 0."""
+    """Axis-aligned ``(x1, y1, x2, y2)`` bounds as boxes with angle 0."""
     low, high = bounds[:, :2], bounds[:, 2:]
     return np.concatenate(((low + high) / 2, high - low, np.zeros((len(bounds), 1))), axis=1)
 
@@ -71,20 +75,29 @@ def polygon_areas(polygons: np.ndarray) -> np.ndarray:
     return np.abs((x[:, :-1] * y[:, 1:] - x[:, 1:] * y[:, :-1]).sum(axis=1)) / 2
 
 
-def angle_errors(found: np.ndarray, wanted: np.ndarray, square_below: float = 1.1) -> np.ndarray:
-    """Degrees between paired ``le90`` boxes: modulo 180, or modulo 90 where the wanted box is nearly square."""
-    period = np.where(wanted[:, 2] < square_below * wanted[:, 3], 90.0, 180.0)
-    difference = np.degrees(found[:, 4] - wanted[:, 4]) % period
+def angle_errors(predicted: np.ndarray, target: np.ndarray, square_below: float = 1.1) -> np.ndarray:
+    """Degrees between paired ``le90`` boxes: modulo 180, or modulo 90 where the target is nearly square."""
+    period = np.where(target[:, 2] < square_below * target[:, 3], 90.0, 180.0)
+    difference = np.degrees(predicted[:, 4] - target[:, 4]) % period
     return np.minimum(difference, period - difference)
 
 
 def stem_feet(boxes: np.ndarray, oriented: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Where each stem meets the ground, and its lean in degrees: clockwise from upright on screen.
+    """Where each stem meets the ground, and its lean in degrees: clockwise from vertical on screen.
 
-    The point is the middle of an ``le90`` box's lower short edge, or of an upright box's bottom edge.
+    A clear stem stands on the middle of its ``le90`` box's lower short edge. A box that is axis-aligned, nearly square
+    or lying flat stands on its outline straight below its centre. Between the two the point moves gradually.
+    The lean fades to 0 with the long side, and its only jump is the change of sign where a stem passes the horizontal.
     """
     if not oriented:
         return np.column_stack((boxes[:, 0], to_xyxy(boxes)[:, 3])), np.zeros(len(boxes))
-    downwards = boxes[:, 4] % np.pi
-    points = boxes[:, :2] + boxes[:, 2:3] / 2 * np.column_stack((np.cos(downwards), np.sin(downwards)))
-    return points, np.degrees(downwards) - 90
+    half_length, half_width, downwards = boxes[:, 2] / 2, boxes[:, 3] / 2, boxes[:, 4] % np.pi
+    cos, sin, leans = np.cos(downwards), np.sin(downwards), np.degrees(downwards) - 90
+    tiny = 1e-12
+    depth = np.minimum(half_length / np.maximum(sin, tiny), half_width / np.maximum(np.abs(cos), tiny))
+    to_bottom = np.column_stack((np.zeros(len(boxes)), depth))
+    to_lower_end = half_length[:, None] * np.column_stack((cos, sin))
+    elongated = np.interp(half_length / np.maximum(half_width, tiny), STEM_RATIOS, (0, 1))
+    standing = np.interp(np.abs(leans), (LYING_FROM, 90), (1, 0))
+    share = (elongated * standing)[:, None]
+    return boxes[:, :2] + share * to_lower_end + (1 - share) * to_bottom, elongated * leans + 0.0  # never -0.0

@@ -1,11 +1,15 @@
 """Overlaps between boxes: the exact one, and the Gaussian one that the papers report."""
 
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from .boxes import envelopes, polygon_areas, to_xyxy
+
+# Up to these sizes, comparing every box with every other is quicker than dividing them further.
+GROUP_PAIRS, GROUP_BOXES = 2**16, 16
 
 
 def intersection_areas(polygons: np.ndarray, boxes: np.ndarray) -> np.ndarray:
@@ -33,7 +37,7 @@ def intersection_areas(polygons: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 
 def envelope_overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(N, M) areas shared by upright ``(x1, y1, x2, y2)`` bounds."""
+    """(N, M) areas shared by axis-aligned ``(x1, y1, x2, y2)`` bounds."""
     (left, top, right, bottom), (x1, y1, x2, y2) = first.T[..., None], np.ascontiguousarray(second.T)
     width, height = np.minimum(right, x2), np.minimum(bottom, y2)
     width -= np.maximum(left, x1)
@@ -41,9 +45,37 @@ def envelope_overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.multiply(np.maximum(width, 0, out=width), np.maximum(height, 0, out=height), out=width)
 
 
+def nearby_groups(first: np.ndarray, second: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Indices into two sets of ``(x1, y1, x2, y2)`` bounds, in small groups that hold each overlapping pair once.
+
+    ``second`` is halved by position again and again, so a crowded photo does not cost the square of its boxes.
+    """
+    pending = [(np.arange(len(first)), np.arange(len(second)))]
+    while pending:
+        rows, columns = pending.pop()
+        if len(rows) * len(columns) <= GROUP_PAIRS or len(columns) <= GROUP_BOXES:
+            yield rows, columns
+            continue
+        centres, (left, top, right, bottom) = second[columns, :2] + second[columns, 2:], first[rows].T
+        along_longer_side = centres[:, np.ptp(centres, axis=0).argmax()]
+        for half in np.array_split(columns[np.argsort(along_longer_side)], 2):
+            (x1, y1), (x2, y2) = second[half, :2].min(axis=0), second[half, 2:].max(axis=0)
+            pending.append((rows[(left < x2) & (right > x1) & (top < y2) & (bottom > y1)], half))
+
+
+def overlapping_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Indices into two sets of ``(x1, y1, x2, y2)`` bounds, of each pair that shares some area."""
+    all_rows, all_columns = [], []
+    for rows, columns in nearby_groups(first, second):
+        row, column = np.nonzero(envelope_overlaps(first[rows], second[columns]))
+        all_rows.append(rows[row])
+        all_columns.append(columns[column])
+    return np.concatenate(all_rows), np.concatenate(all_columns)
+
+
 def intersection_matrix(polygons: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """(N, M) exact areas shared by every polygon and every box."""
-    rows, columns = np.nonzero(envelope_overlaps(envelopes(polygons), to_xyxy(boxes)))
+    rows, columns = overlapping_pairs(envelopes(polygons), to_xyxy(boxes))
     shared = np.zeros((len(polygons), len(boxes)))
     shared[rows, columns] = intersection_areas(polygons[rows], boxes[columns])
     return shared

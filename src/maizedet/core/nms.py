@@ -1,11 +1,11 @@
-"""Greedy non-maximum suppression on exact IoU, for upright and oriented boxes alike."""
+"""Greedy non-maximum suppression on exact IoU, for axis-aligned and oriented boxes alike."""
 
 import numpy as np
 
 from .boxes import envelopes, to_corners
-from .iou import envelope_overlaps, intersection_areas
+from .iou import envelope_overlaps, intersection_areas, nearby_groups
 
-CHUNK = 192
+SMALLEST_CHUNK, LARGEST_CHUNK = 192, 2048
 
 
 def nms(
@@ -14,9 +14,12 @@ def nms(
     iou_threshold: float,
     labels: np.ndarray | None = None,
     limit: int | None = None,
+    *,
+    across_labels: bool = False,
 ) -> np.ndarray:
-    """Indices of the surviving (N, 5) boxes, best first. Only boxes of one label suppress each other.
+    """Indices of the surviving (N, 5) boxes, best first.
 
+    Only boxes of one label suppress each other, or with ``across_labels`` only boxes of different labels.
     Candidates are taken a chunk at a time, so the work ends as soon as ``limit`` boxes have survived.
     """
     order = np.argsort(-scores, kind='stable')
@@ -24,31 +27,38 @@ def nms(
     areas = boxes[:, 2] * boxes[:, 3]
     corners, bounds = np.empty((len(boxes), 4, 2)), np.empty((len(boxes), 4))
     oriented = boxes[:, 4].any()
+    compete = np.not_equal if across_labels else np.equal
 
-    def conflicts(winners: np.ndarray, rivals: np.ndarray, later_only: bool = False) -> np.ndarray:
-        needed = (areas[winners, None] + areas[rivals]) * (iou_threshold / (1 + iou_threshold))
-        over = envelope_overlaps(bounds[winners], bounds[rivals]) > needed
-        over &= labels[winners, None] == labels[rivals]
-        if later_only:
-            over = np.triu(over, 1)
-        if oriented:
-            rows, columns = np.nonzero(over)
-            shared = intersection_areas(corners[winners[rows]], boxes[rivals[columns]])
-            over[rows, columns] = shared > needed[rows, columns]
-        return over
+    def conflicting_pairs(winners: np.ndarray, rivals: np.ndarray, later_only: bool = False) -> np.ndarray:
+        """(2, K) positions in ``winners`` and in ``rivals`` of the boxes that overlap too much."""
+        pairs = [np.zeros((2, 0), int)]
+        for rows, columns in nearby_groups(bounds[winners], bounds[rivals]):
+            first, second = winners[rows], rivals[columns]
+            needed = (areas[first, None] + areas[second]) * (iou_threshold / (1 + iou_threshold))
+            over = envelope_overlaps(bounds[first], bounds[second]) > needed
+            over &= compete(labels[first, None], labels[second])
+            if later_only:
+                over &= rows[:, None] < columns
+            row, column = np.divmod(np.flatnonzero(over), len(columns))
+            if oriented and len(row):
+                exact = intersection_areas(corners[first[row]], boxes[second[column]]) > needed[row, column]
+                row, column = row[exact], column[exact]
+            pairs.append(np.stack((rows[row], columns[column])))
+        return np.concatenate(pairs, axis=1)
 
-    kept = order[:0]
-    for start in range(0, len(order), CHUNK):
-        chunk = order[start : start + CHUNK]
+    kept, start = order[:0], 0
+    while start < len(order) and (limit is None or len(kept) < limit):
+        chunk = order[start : start + min(max(SMALLEST_CHUNK, len(kept) // 2), LARGEST_CHUNK)]
+        start += len(chunk)
         corners[chunk] = to_corners(boxes[chunk])
         bounds[chunk] = envelopes(corners[chunk])
-        chunk = chunk[~conflicts(kept, chunk).any(axis=0)]
-        over = conflicts(chunk, chunk, later_only=True)
+        if len(kept):
+            chunk = np.delete(chunk, conflicting_pairs(kept, chunk)[1])
+        over = np.zeros((len(chunk), len(chunk)), bool)
+        over[tuple(conflicting_pairs(chunk, chunk, later_only=True))] = True
         alive = np.ones(len(chunk), bool)
         for index in np.flatnonzero(over.any(axis=1)):
             if alive[index]:
                 alive &= ~over[index]
         kept = np.concatenate((kept, chunk[alive]))
-        if limit is not None and len(kept) >= limit:
-            break
     return kept[:limit]

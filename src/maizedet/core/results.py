@@ -9,20 +9,31 @@ from typing import Any
 
 import numpy as np
 
-from .boxes import from_corners, polygon_areas, stem_feet
+from .boxes import envelopes, from_corners, polygon_areas, stem_feet
 from .errors import UserError
+from .postprocess import best_class_mask
 
 FORMAT_VERSION = 1
 SIGNATURE = b'"detections"'
 MAX_LINE_BYTES = 64 * 2**20
+# A predicted side stops a little short of the edge that cuts its object: by about a pixel in 640, and more in a
+# large box. These are shares of the photo's long side, and of the box's own extent.
+EDGE_SHARE_OF_PHOTO, EDGE_SHARE_OF_BOX = 1 / 640, 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """Detections in pixels of the upright photo: ``corners`` is (N, 4, 2), with a name and a score for each.
+    """One photo's detections, in pixels of the photo with its EXIF orientation applied.
 
-    ``oriented`` says which kind of box the model gives, and is None where that is not known. ``time`` is a
-    video frame's, in seconds.
+    Args:
+        image: The photo's name or path.
+        width: The photo's width, or 0 where it is not known.
+        height: The photo's height, or 0 where it is not known.
+        names: Each detection's class.
+        scores: (N,) confidences.
+        corners: (N, 4, 2) corners as x and y, in order round each box.
+        oriented: Whether the model gives oriented boxes, or None where that is not known.
+        time: A video frame's time, in seconds.
     """
 
     image: str
@@ -43,9 +54,20 @@ class Result:
         return from_corners(self.corners)
 
     @property
+    def cut(self) -> np.ndarray:
+        """(N,) whether each box reaches the frame's edge, so that a part of its object may be out of view."""
+        if not (self.width and self.height):
+            return np.zeros(len(self), bool)
+        low, high = np.hsplit(envelopes(self.corners), 2)
+        gaps = np.minimum(low, (self.width, self.height) - high)
+        least = max(1, EDGE_SHARE_OF_PHOTO * max(self.width, self.height))
+        return (gaps <= np.maximum(least, EDGE_SHARE_OF_BOX * (high - low))).any(axis=1)
+
+    @property
     def ground_points(self) -> np.ndarray:
-        """(N, 2) pixels where each stem meets the ground."""
-        return stem_feet(self.boxes, self.oriented is not False)[0]
+        """(N, 2) pixels where each stem meets the ground, or the nearest within the frame."""
+        points = stem_feet(self.boxes, self.oriented is not False)[0]
+        return points.clip(0, (self.width, self.height)) if self.width and self.height else points
 
     @property
     def leans(self) -> np.ndarray:
@@ -54,20 +76,47 @@ class Result:
 
     @property
     def is_tilted(self) -> bool:
-        """Whether any box has a side that is neither level nor upright."""
+        """Whether any box has a side that is neither horizontal nor vertical."""
         return bool((abs(np.diff(self.corners, axis=1)).min(axis=2) > 1e-3).any())
 
+    @property
+    def is_best_class(self) -> np.ndarray:
+        """(N,) false for each detection that gives a second class to the object of a better one."""
+        return best_class_mask(self.boxes, self.scores, np.unique(self.names, return_inverse=True)[1])
+
+    def at_threshold(self, score_thr: float) -> 'Result':
+        """What ``predict`` gives by default at a threshold: each object once, under its best class.
+
+        Args:
+            score_thr: The lowest score that is kept.
+        """
+        passing = self.select(self.scores >= score_thr)
+        return passing.select(passing.is_best_class)
+
     def select(self, mask: np.ndarray) -> 'Result':
+        """A result with some of the detections.
+
+        Args:
+            mask: (N,) true for each detection to keep.
+        """
         names = [self.names[index] for index in np.flatnonzero(mask)]
         return replace(self, names=names, scores=self.scores[mask], corners=self.corners[mask])
 
     def to_dict(self, ground_points: bool = False) -> dict[str, Any]:
+        """The photo's record in a results file.
+
+        Args:
+            ground_points: Adds each detection's ``ground_point`` and ``lean_deg``.
+        """
         detections = [
             {'class': name, 'score': score, 'corners': corners}
             for name, score, corners in zip(
                 self.names, self.scores.round(7).tolist(), self.corners.round(4).tolist(), strict=True
             )
         ]
+        if self.width and self.height:
+            for detection, cut in zip(detections, self.cut.tolist(), strict=True):
+                detection['cut'] = cut
         if self.oriented:
             for detection, box in zip(detections, self.boxes.round(6).tolist(), strict=True):
                 detection['box'] = box
@@ -81,6 +130,12 @@ class Result:
         return {**header, 'format_version': FORMAT_VERSION, 'oriented': self.oriented, 'detections': detections}
 
     def to_line(self, ground_points: bool = False, **extra: Any) -> bytes:
+        """That record as one line of UTF-8 JSON.
+
+        Args:
+            ground_points: Adds each detection's ``ground_point`` and ``lean_deg``.
+            **extra: Further keys for the record.
+        """
         # A file name that is not valid Unicode comes out as a JSON escape.
         return (
             json.dumps({**self.to_dict(ground_points), **extra}, ensure_ascii=False).encode('utf-8', 'backslashreplace')
@@ -89,6 +144,11 @@ class Result:
 
     @classmethod
     def from_dict(cls, record: dict[str, Any]) -> 'Result':
+        """The result that a record describes.
+
+        Args:
+            record: One parsed line of a results file.
+        """
         if record.get('format_version', 1) > FORMAT_VERSION:
             raise ValueError('it was written by a newer maizedet')
         detections = record['detections']

@@ -8,8 +8,7 @@ import numpy as np
 
 from maizedet.core.boxes import to_corners
 from maizedet.core.errors import UnreadablePhotos, UserError, check_all_read
-from maizedet.core.letterbox import Letterbox
-from maizedet.core.postprocess import check_threshold, select_boxes
+from maizedet.core.postprocess import Placement, best_class_mask, check_threshold, select_boxes
 from maizedet.core.results import Result
 from maizedet.core.threads import prefetched
 
@@ -28,13 +27,33 @@ class Network(Protocol):
 
 
 class Predictor:
-    def __init__(self, network: Network, score_thr: float | None = None) -> None:
+    """Runs any network on photos.
+
+    Args:
+        network: A checkpoint's or an export's network.
+        score_thr: The lowest score that is reported. By default, the model's own.
+        all_classes: Reports every class that passes the threshold on an object, as mAP needs, and not only the best.
+        max_detections: Keeps only so many of a photo's best detections. By default, all.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        score_thr: float | None = None,
+        all_classes: bool = False,
+        max_detections: int | None = None,
+    ) -> None:
         self.network, self.info = network, network.info
+        self.all_classes, self.max_detections = all_classes, max_detections
         self.score_thr = self.info.score_thr if score_thr is None else score_thr
         check_threshold(self.score_thr)
 
     def __call__(self, source: Source) -> list[Result]:
-        """One result for each image of a photo, folder, video, BGR array, Pillow image, or series of those."""
+        """One result for each image.
+
+        Args:
+            source: A photo, folder, video, BGR array, Pillow image, or series of those.
+        """
         results: list[Result] = []
         try:
             results.extend(self.stream(source))
@@ -44,11 +63,19 @@ class Predictor:
         return results
 
     def stream(self, source: Source) -> Iterator[Result]:
-        """The same results one at a time, in constant memory. The source may also be a camera."""
+        """The same results one at a time, in constant memory.
+
+        Args:
+            source: A photo, folder, video, camera, BGR array, Pillow image, or series of those.
+        """
         return (result for result, _, _ in self.run(frames(source)))
 
     def run(self, series: Iterator[Frame] | list[Frame]) -> Iterator[tuple[Result, Frame, np.ndarray]]:
-        """Each readable frame's result, with the frame and the pixels that were decoded for it."""
+        """Each readable frame's result, with the frame and the pixels that were decoded for it.
+
+        Args:
+            series: The frames. Those of a list are decoded ahead of the network.
+        """
 
         def load(frame: Frame) -> tuple[Frame, Loaded | UserError]:
             try:
@@ -67,11 +94,29 @@ class Predictor:
         check_all_read(failures, total)
 
     def detect(self, name: str, pixels: np.ndarray, size: tuple[int, int]) -> Result:
-        """``pixels`` are RGB, and may be a reduced copy of a photo whose width and height are ``size``."""
+        """The result for one decoded photo.
+
+        Args:
+            name: What the result calls the photo.
+            pixels: (H, W, 3) RGB bytes, which may be a reduced copy of the photo.
+            size: The full photo's width and height.
+        """
         letterbox = self.info.letterbox(size)
         return self.finish(name, self.network(letterbox.apply(pixels), self.score_thr), letterbox)
 
-    def finish(self, name: str, candidates: tuple[np.ndarray, np.ndarray], letterbox: Letterbox) -> Result:
-        boxes, scores, labels = select_boxes(*candidates, letterbox, self.score_thr, self.info.nms_iou)
+    def finish(self, name: str, candidates: tuple[np.ndarray, np.ndarray], letterbox: Placement) -> Result:
+        """The result for a network's raw output.
+
+        Args:
+            name: What the result calls the photo.
+            candidates: The network's boxes and class scores.
+            letterbox: How the photo lay on the network's input.
+        """
+        boxes, scores, labels = select_boxes(
+            *candidates, letterbox, self.score_thr, self.info.nms_iou, self.max_detections
+        )
+        if not self.all_classes:
+            best = best_class_mask(boxes, scores, labels)
+            boxes, scores, labels = boxes[best], scores[best], labels[best]
         names = [self.info.classes[label] for label in labels]
         return Result(name, letterbox.width, letterbox.height, names, scores, to_corners(boxes), self.info.oriented)
