@@ -73,7 +73,8 @@ def test_the_chosen_threshold_separates_hits_from_false_alarms():
 
 def test_confusion_counts_swaps_misses_and_false_alarms():
     truth = [('a', box(50, 50, 30, 10)), ('a', box(150, 50, 30, 10)), ('b', box(250, 50, 30, 10))]
-    found = [('b', 0.95, truth[0][1]), ('a', 0.9, truth[0][1]), ('b', 0.9, truth[1][1]), ('b', 0.1, truth[2][1])]
+    found = [('b', 0.95, box(50, 90, 30, 10)), ('a', 0.9, truth[0][1]), ('b', 0.9, truth[1][1])]
+    found.append(('b', 0.1, truth[2][1]))
     assert scored(truth, found, score_thr=0.5).confusion.tolist() == [[1, 1, 0], [0, 0, 1], [0, 1, 0]]
 
 

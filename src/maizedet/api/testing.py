@@ -56,7 +56,7 @@ def test(
     with painter(show_dir, info.classes) as paint:
         for photo, result in zip(photos, results_for(detector, photos), strict=True):
             matches.append(match_photo(result, photo, info.oriented))
-            paint(result.select(result.scores >= threshold), photo.pixels)
+            paint(result.at_threshold(threshold), photo.pixels)
     conditions = {
         'split': split,
         'synthetic': dataset.synthetic,

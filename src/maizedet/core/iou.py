@@ -81,11 +81,19 @@ def intersection_matrix(polygons: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     return shared
 
 
+def paired_ious(polygons: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Exact intersection over union of each of (N, K, 2) polygons and its partner among (N, 5) boxes."""
+    shared = intersection_areas(polygons, boxes)
+    union = polygon_areas(polygons) + boxes[:, 2] * boxes[:, 3] - shared
+    return np.divide(shared, union, out=np.zeros_like(shared), where=union > 0)
+
+
 def iou_matrix(polygons: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """(N, M) exact intersection over union."""
-    shared = intersection_matrix(polygons, boxes)
-    union = polygon_areas(polygons)[:, None] + boxes[:, 2] * boxes[:, 3] - shared
-    return np.divide(shared, union, out=np.zeros_like(shared), where=union > 0)
+    rows, columns = overlapping_pairs(envelopes(polygons), to_xyxy(boxes))
+    ious = np.zeros((len(polygons), len(boxes)))
+    ious[rows, columns] = paired_ious(polygons[rows], boxes[columns])
+    return ious
 
 
 def prob_iou(first: Any, second: Any, xp: ModuleType = np, variance_floor: float = 0.0) -> Any:

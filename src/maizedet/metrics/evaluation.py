@@ -1,5 +1,6 @@
 """Figures for a set of photos: COCO's average precision, and precision and recall at one score threshold."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,17 +15,19 @@ RECALLS = np.linspace(0, 1, 101)
 # Evenly spaced in logits, so that a briefly trained model with low scores gets a fitting threshold too.
 CANDIDATE_THRESHOLDS = (1 / (1 + np.exp(-np.linspace(-6.9, 4.6, 231)))).round(4)
 FALLBACK_THRESHOLD = 0.25
+RATES = ('P', 'R', 'F1')
 ERRORS = {'angle_error': 'angle_errors', 'point_error': 'point_errors'}
+COLUMNS = ('names', 'scores', 'hits', 'prob_hits', 'ignored', 'counted', 'partners', 'duplicates', *ERRORS.values())
 
 Figures = dict[str, float | None]
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """``overall`` is the mean over the classes that have objects. Figures run from 0 to 1; angles are in degrees,
-    and ground points' errors in pixels of the photo.
+    """Figures run from 0 to 1; angles are in degrees, and ground points' errors in pixels of the photo.
 
-    ``confusion`` counts true classes by row and found ones by column, with the background last in both.
+    ``overall`` is the mean over the classes that have objects, with the false alarms of the other classes shared
+    among them. ``confusion`` counts labelled classes by row and predicted ones by column, with the background last.
     """
 
     photos: int
@@ -38,7 +41,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         method = {
-            'iou': f'exact, on {"oriented" if self.oriented else "upright"} boxes',
+            'iou': f'exact, on {"oriented" if self.oriented else "axis-aligned"} boxes',
             'interpolation': 'COCO, 101 recall points',
             'score_thr': self.score_thr,
         }
@@ -57,11 +60,11 @@ def precision_curve(hits: np.ndarray, objects: int) -> np.ndarray:
 class _RankedClass:
     """One class's detections over all photos, by falling score."""
 
-    def __init__(self, columns: dict[str, np.ndarray], name: str) -> None:
+    def __init__(self, columns: dict[str, np.ndarray], name: str, objects: int) -> None:
         rows = np.flatnonzero(columns['names'] == name)
         rows = rows[np.argsort(-columns['scores'][rows], kind='stable')]
-        self.columns = {key: values[rows] for key, values in columns.items() if key != 'truth_names'}
-        self.objects = int((columns['truth_names'] == name).sum())
+        self.columns = {key: values[rows] for key, values in columns.items()}
+        self.objects = objects
 
     def curves(self, key: str) -> np.ndarray:
         hits, ignored = self.columns[key].T, self.columns['ignored'].T
@@ -69,17 +72,33 @@ class _RankedClass:
             [precision_curve(row[row | ~skip], self.objects) for row, skip in zip(hits, ignored, strict=True)]
         )
 
-    def precision_recall_f1(self, thresholds: np.ndarray) -> np.ndarray:
-        hits = self.columns['hits'][:, 0]
-        counted = hits | ~self.columns['ignored'][:, 0]
+    def counts(self, thresholds: np.ndarray) -> np.ndarray:
+        """The numbers of hits and of all detections at each threshold, among each object's best class."""
+        counted = self.columns['counted']
         passing = np.searchsorted(-self.columns['scores'][counted], -thresholds, side='right')
-        right = np.append(0, hits[counted].cumsum())[passing]
-        return np.stack((right / np.maximum(passing, 1), right / self.objects, 2 * right / (passing + self.objects)))
+        return np.stack((np.append(0, (self.columns['partners'][counted] >= 0).cumsum())[passing], passing))
 
 
-def _best_threshold(classes: list[_RankedClass]) -> float:
-    """The middle of the best stretch of the smoothed, class-mean F1."""
-    f1 = np.mean([ranked.precision_recall_f1(CANDIDATE_THRESHOLDS)[2] for ranked in classes], axis=0)
+def _precision_recall_f1(hits: np.ndarray, detections: np.ndarray, objects: np.ndarray | int) -> np.ndarray:
+    return np.stack((hits / np.maximum(detections, 1), hits / objects, 2 * hits / (detections + objects)))
+
+
+def _class_means(classes: list[_RankedClass], thresholds: np.ndarray) -> np.ndarray:
+    """Overall precision, recall and F1 at each threshold.
+
+    A class without objects has only false alarms. As a class of its own in the mean, a single one would cost as much
+    as a thousand. So they are added to the other classes' detections, in proportion to those.
+    """
+    hits, detections = np.stack([one.counts(thresholds) for one in classes], axis=1)
+    objects = np.array([one.objects for one in classes])
+    labelled = objects > 0
+    growth = detections.sum(axis=0) / np.maximum(detections[labelled].sum(axis=0), 1)
+    return _precision_recall_f1(hits[labelled], detections[labelled] * growth, objects[labelled, None]).mean(axis=1)
+
+
+def _best_threshold(classes: list[_RankedClass], cut_at: float) -> float:
+    """The middle of the best stretch of the smoothed overall F1, above the scores that a limit has cut."""
+    f1 = _class_means(classes, CANDIDATE_THRESHOLDS)[2] * (cut_at < CANDIDATE_THRESHOLDS)
     if not f1.any():
         return FALLBACK_THRESHOLD
     smooth = np.convolve(np.pad(f1, 2, mode='edge'), np.ones(5) / 5, mode='valid') * (f1 > 0)
@@ -91,63 +110,69 @@ def _mean(values: np.ndarray) -> float | None:
     return float(values.mean()) if len(values) else None
 
 
+def _hit_quality(columns: dict[str, np.ndarray], score_thr: float, oriented: bool) -> Figures:
+    passing = columns['scores'] >= score_thr
+    hits = passing & (columns['partners'] >= 0)
+    errors = {name: _mean(columns[key][hits]) for name, key in ERRORS.items() if oriented}
+    return {**errors, 'duplicates': int(columns['duplicates'][passing].sum())}
+
+
 def evaluate(
-    matches: list[PhotoMatch], classes: list[str], oriented: bool, score_thr: float | None = None
+    matches: list[PhotoMatch],
+    classes: list[str],
+    oriented: bool,
+    score_thr: float | None = None,
+    max_detections: int | None = None,
 ) -> Evaluation:
-    """Without ``score_thr``, takes the threshold with the best F1 on these very photos."""
-    keys = 'names', 'scores', 'hits', 'prob_hits', 'ignored', 'duplicates', 'truth_names'
-    if not any(len(match.truth_names) for match in matches):
+    """mAP from all detections, and the other figures from each object's best class.
+
+    Without ``score_thr``, takes the threshold with the best F1 on these very photos. If each photo's detections were
+    cut to ``max_detections``, that is one which none of the dropped ones would have passed.
+    """
+    objects = Counter(name for match in matches for name in match.truth_names)
+    if not objects:
         raise UserError(f'there is nothing to score: the {len(matches)} photos have no labelled object')
-    columns = {key: np.concatenate([getattr(match, key) for match in matches]) for key in (*keys, *ERRORS.values())}
-    present = set(columns['truth_names'])
-    classes = list(dict.fromkeys([*classes, *sorted(present | set(columns['names']))]))
-    ranked = {name: _RankedClass(columns, name) for name in classes if name in present}
-    score_thr = _best_threshold(list(ranked.values())) if score_thr is None else score_thr
+    columns = {key: np.concatenate([getattr(match, key) for match in matches]) for key in COLUMNS}
+    classes = list(dict.fromkeys([*classes, *sorted({*objects, *columns['names']})]))
+    ranked = {name: _RankedClass(columns, name, objects[name]) for name in classes}
+    if score_thr is None:
+        cut_at = max((match.scores[-1] for match in matches if len(match.scores) == max_detections), default=0)
+        score_thr = _best_threshold(list(ranked.values()), cut_at)
 
-    def at_threshold(rows: dict[str, np.ndarray]) -> Figures:
-        passing = rows['scores'] >= score_thr
-        errors = {name: _mean(rows[key][passing & rows['hits'][:, 0]]) for name, key in ERRORS.items() if oriented}
-        return {**errors, 'duplicates': int(rows['duplicates'][passing].sum())}
-
-    averaged: dict[str, dict[str, float]] = {}
-    precision_curves = {}
+    overlaps = {'': 'hits', 'ProbIoU_': 'prob_hits'} if oriented else {'': 'hits'}
+    map_keys = [prefix + key for prefix in overlaps for key in ('mAP50', 'mAP50-95')]
+    by_class: dict[str, Figures] = {}
+    precision_curves, average_precisions = {}, []
     for name, one in ranked.items():
-        curves = one.curves('hits')
-        precision, recall, f1 = one.precision_recall_f1(np.array([score_thr]))[:, 0].tolist()
-        averaged[name] = {
-            'P': precision,
-            'R': recall,
-            'F1': f1,
-            'mAP50': float(curves[0].mean()),
-            'mAP50-95': float(curves.mean()),
+        hits, detections = one.counts(np.array([score_thr]))[:, 0]
+        row: Figures = {'objects': one.objects, **dict.fromkeys((*RATES, *map_keys))}
+        if one.objects:
+            curves = [one.curves(key) for key in overlaps.values()]
+            precision_curves[name] = curves[0][0]
+            average_precisions.append([float(part.mean()) for curve in curves for part in (curve[0], curve)])
+            row.update(zip(RATES, _precision_recall_f1(hits, detections, one.objects).tolist(), strict=True))
+            row.update(zip(map_keys, average_precisions[-1], strict=True))
+        elif detections:
+            row['P'] = 0.0
+        by_class[name] = {
+            **row,
+            **_hit_quality(one.columns, score_thr, oriented),
+            'false_alarms': int(detections - hits),
         }
-        precision_curves[name] = curves[0]
-        if oriented:
-            curves = one.curves('prob_hits')
-            averaged[name].update({'ProbIoU_mAP50': float(curves[0].mean()), 'ProbIoU_mAP50-95': float(curves.mean())})
 
-    by_class = {
-        name: {'objects': one.objects, **averaged[name], **at_threshold(one.columns)} for name, one in ranked.items()
-    }
-    means = {key: float(np.mean([row[key] for row in averaged.values()])) for key in next(iter(averaged.values()))}
-    overall = {'objects': len(columns['truth_names']), **means, **at_threshold(columns)}
-    return Evaluation(
-        len(matches),
-        oriented,
-        score_thr,
-        overall,
-        by_class,
-        precision_curves,
-        classes,
-        _confusion(matches, classes, score_thr),
-    )
+    overall: Figures = {'objects': objects.total()}
+    overall.update(zip(RATES, _class_means(list(ranked.values()), np.array([score_thr]))[:, 0].tolist(), strict=True))
+    overall.update(zip(map_keys, np.mean(average_precisions, axis=0).tolist(), strict=True))
+    overall.update(_hit_quality(columns, score_thr, oriented))
+    confusion = _confusion(matches, classes, score_thr)
+    return Evaluation(len(matches), oriented, score_thr, overall, by_class, precision_curves, classes, confusion)
 
 
 def _confusion(matches: list[PhotoMatch], classes: list[str], score_thr: float) -> np.ndarray:
     """Hits are paired first, so that the diagonal agrees with precision and recall."""
     index, counts = {name: position for position, name in enumerate(classes)}, np.zeros((len(classes) + 1,) * 2, int)
     for match in matches:
-        counted = (match.scores >= score_thr) & (match.hits[:, 0] | ~match.ignored[:, 0])
+        counted = (match.scores >= score_thr) & match.counted
         detections, objects = set(np.flatnonzero(counted).tolist()), set(range(len(match.truth_names)))
         for detection, target in match.pairs.tolist():
             if detection in detections and target in objects:

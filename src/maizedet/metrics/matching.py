@@ -1,99 +1,125 @@
 """Which detections of one photo are right."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from maizedet.core.boxes import angle_errors, envelopes, from_xyxy, polygon_areas, stem_feet, to_corners
-from maizedet.core.iou import intersection_matrix, iou_matrix, prob_iou
+from maizedet.core.boxes import angle_errors, envelopes, from_xyxy, polygon_areas, stem_feet, to_corners, to_xyxy
+from maizedet.core.iou import intersection_matrix, overlapping_pairs, paired_ious, prob_iou
 from maizedet.core.results import Result
 from maizedet.labels.dataset import Photo, boxes_of
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
+HIT_IOU = IOU_THRESHOLDS[0]
 
 
 @dataclass(frozen=True)
 class PhotoMatch:
-    """Detections by falling score. ``hits`` and ``ignored`` have a column for each IoU threshold.
+    """A photo's detections by falling score, matched twice.
 
-    ``pairs`` lists (detection, object) at IoU 0.5 whatever their classes, for the confusion matrix. ``partners``
-    has the object that each detection hit at that IoU, or -1.
+    For mAP all of them take part, and ``hits``, ``prob_hits`` and ``ignored`` have a column for each IoU threshold.
+
+    All else is about each object's best class, at IoU 0.5. ``counted`` marks the hits and false alarms among those,
+    ``partners`` has the object that each hit or -1, and ``pairs`` lists (detection, object) whatever their classes,
+    for the confusion matrix.
     """
 
     names: np.ndarray
     scores: np.ndarray
+    truth_names: np.ndarray
     hits: np.ndarray
     prob_hits: np.ndarray
     ignored: np.ndarray
+    counted: np.ndarray
+    partners: np.ndarray
     duplicates: np.ndarray
     angle_errors: np.ndarray
     point_errors: np.ndarray
-    truth_names: np.ndarray
     pairs: np.ndarray
-    partners: np.ndarray
 
 
-def greedy_match(overlaps: np.ndarray, thresholds: np.ndarray = IOU_THRESHOLDS) -> np.ndarray:
+class Overlaps(NamedTuple):
+    """Pairs of a detection and a labelled object, with their IoU."""
+
+    detections: np.ndarray
+    targets: np.ndarray
+    ious: np.ndarray
+
+    def where(self, mask: np.ndarray) -> 'Overlaps':
+        return Overlaps(*(column[mask] for column in self))
+
+
+def greedy_match(overlaps: Overlaps, detections: int, thresholds: np.ndarray = IOU_THRESHOLDS) -> np.ndarray:
     """COCO's matching: each detection in turn takes the free object that it overlaps most. -1 is no match."""
-    matches = np.full((len(overlaps), len(thresholds)), -1)
-    rows, columns = np.nonzero(overlaps >= thresholds[0])
-    values = overlaps[rows, columns]
-    order = np.lexsort((-values, rows))
-    candidates = list(zip(rows[order].tolist(), columns[order].tolist(), values[order].tolist(), strict=True))
+    matches = np.full((detections, len(thresholds)), -1)
+    ordered = overlaps.where(np.lexsort((overlaps.targets, -overlaps.ious, overlaps.detections)))
+    candidates = list(zip(*(column.tolist() for column in ordered), strict=True))
     for step, threshold in enumerate(thresholds.tolist()):
-        taken, last_row = set(), -1
-        for row, column, value in candidates:
-            if value >= threshold and row != last_row and column not in taken:
-                matches[row, step], last_row = column, row
-                taken.add(column)
+        candidates = [candidate for candidate in candidates if candidate[2] >= threshold]
+        taken, last_matched = set(), -1
+        for detection, target, _ in candidates:
+            if detection != last_matched and target not in taken:
+                matches[detection, step], last_matched = target, detection
+                taken.add(target)
     return matches
 
 
 def match_photo(result: Result, photo: Photo, oriented: bool) -> PhotoMatch:
-    """Compares boxes as they are if ``oriented``, and else the upright envelopes of both sides."""
+    """Compares boxes as they are if ``oriented``, and else the axis-aligned envelopes of both sides."""
     order = np.argsort(-result.scores, kind='stable')
-    names, corners = np.array(result.names, object)[order], result.corners[order]
-    if not oriented:
-        corners = to_corners(from_xyxy(envelopes(corners)))
-    objects, crowds = photo.objects, [shape for shape in photo.shapes if shape.crowd]
+    names, corners, is_best = np.array(result.names, object)[order], result.corners[order], result.is_best_class[order]
+    boxes = result.boxes[order] if oriented else from_xyxy(envelopes(corners))
+    corners = corners if oriented else to_corners(boxes)
+    objects = photo.objects
     truth, truth_names = boxes_of(objects, oriented), np.array([shape.name for shape in objects], object)
 
-    any_class = iou_matrix(corners, truth) + 1e-9  # an overlap of exactly a half is a hit, however it rounds
-    same_class = names[:, None] == truth_names
-    matches = greedy_match(any_class * same_class)
-    hits = matches >= 0
+    detections, targets = overlapping_pairs(to_xyxy(boxes), to_xyxy(truth))
+    # An overlap of exactly a half is a hit, however it rounds.
+    nearby = Overlaps(detections, targets, paired_ious(corners[detections], truth[targets]) + 1e-9)
+    same_class, close = names[detections] == truth_names[targets], nearby.ious >= HIT_IOU
+    hits = prob_hits = greedy_match(nearby.where(same_class & close), len(names)) >= 0
+    if oriented:  # boxes whose envelopes are apart are far below 0.5 by ProbIoU too
+        gaussian = nearby._replace(ious=prob_iou(boxes[detections], truth[targets]))
+        prob_hits = greedy_match(gaussian.where(same_class & (gaussian.ious >= HIT_IOU)), len(names)) >= 0
+    ignored = _in_crowds(names, corners, photo, oriented)
 
-    ignored = np.zeros_like(hits)
-    if crowds:
-        inside = (
-            intersection_matrix(corners, boxes_of(crowds, oriented)) / np.maximum(polygon_areas(corners), 1e-9)[:, None]
-        )
-        inside *= names[:, None] == np.array([shape.name for shape in crowds], object)
-        ignored = inside.max(axis=1)[:, None] >= IOU_THRESHOLDS
-
-    prob_hits, (errors, gaps) = hits, np.full((2, len(names)), np.nan)
+    eligible = nearby.where(same_class & close & is_best[detections])
+    partners = greedy_match(eligible, len(names), IOU_THRESHOLDS[:1])[:, 0]
+    is_hit, duplicates = partners >= 0, np.zeros(len(names), bool)
+    duplicates[eligible.detections] = True
+    angles, distances = np.full((2, len(names)), np.nan)
     if oriented:
-        found, (rows, columns), similarity = result.boxes[order], np.nonzero(same_class), np.zeros(same_class.shape)
-        similarity[rows, columns] = prob_iou(found[rows], truth[columns])
-        prob_hits = greedy_match(similarity) >= 0
-        right, wanted = found[hits[:, 0]], truth[matches[hits[:, 0], 0]]
-        errors[hits[:, 0]] = angle_errors(right, wanted)
-        gaps[hits[:, 0]] = np.hypot(*(stem_feet(right, True)[0] - stem_feet(wanted, True)[0]).T)
+        predicted, target = boxes[is_hit], truth[partners[is_hit]]
+        angles[is_hit] = angle_errors(predicted, target)
+        feet = stem_feet(np.concatenate((predicted, target)), True)[0].clip(0, photo.header.size)
+        distances[is_hit] = np.hypot(*np.subtract(*np.split(feet, 2)).T)
 
-    duplicates = ~hits[:, 0] & (any_class * same_class >= IOU_THRESHOLDS[0]).any(axis=1)
-    pairs = np.argwhere(any_class >= IOU_THRESHOLDS[0])
-    is_hit = matches[pairs[:, 0], 0] == pairs[:, 1]
-    pairs = pairs[np.lexsort((-any_class[pairs[:, 0], pairs[:, 1]], pairs[:, 0], ~is_hit))]
+    pairs = nearby.where(close)
+    is_other = partners[pairs.detections] != pairs.targets
+    pairs = pairs.where(np.lexsort((pairs.targets, -pairs.ious, pairs.detections, is_other)))
     return PhotoMatch(
-        names,
-        result.scores[order],
-        hits,
-        prob_hits,
-        ignored,
-        duplicates,
-        errors,
-        gaps,
-        truth_names,
-        pairs,
-        matches[:, 0],
+        names=names,
+        scores=result.scores[order],
+        truth_names=truth_names,
+        hits=hits,
+        prob_hits=prob_hits,
+        ignored=ignored,
+        counted=is_best & (is_hit | ~ignored[:, 0]),
+        partners=partners,
+        duplicates=duplicates & ~is_hit,
+        angle_errors=angles,
+        point_errors=distances,
+        pairs=np.column_stack((pairs.detections, pairs.targets)),
     )
+
+
+def _in_crowds(names: np.ndarray, corners: np.ndarray, photo: Photo, oriented: bool) -> np.ndarray:
+    """For each IoU threshold, whether that share of a detection lies in a crowd region of its class."""
+    crowds = [shape for shape in photo.shapes if shape.crowd]
+    if not crowds:
+        return np.zeros((len(names), len(IOU_THRESHOLDS)), bool)
+    areas = np.maximum(polygon_areas(corners), 1e-9)
+    inside = intersection_matrix(corners, boxes_of(crowds, oriented)) / areas[:, None]
+    inside *= names[:, None] == np.array([shape.name for shape in crowds], object)
+    return inside.max(axis=1)[:, None] >= IOU_THRESHOLDS

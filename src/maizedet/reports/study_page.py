@@ -125,7 +125,7 @@ def _draw_trade_offs(runs: Runs, first: dict[str, Evaluation], oriented: bool, p
 def _detections(runs: Runs, photos: list[Photo], index: int) -> str:
     photo, pixels, panels = photos[index], photos[index].pixels(PANEL_SIDE), []
     for name, (run, *_) in runs.items():
-        result = run.results[index].select(run.results[index].scores >= (run.facts.score_thr or 0))
+        result = run.results[index].at_threshold(run.facts.score_thr or 0)
         panels.append(
             f'<figure>{_image(encode_jpeg(draw_panel(pixels, result, photo, name, PANEL_SIDE)), name)}</figure>'
         )
