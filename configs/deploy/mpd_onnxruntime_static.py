@@ -1,4 +1,4 @@
-# YOLOv11-MPD, or any other model with upright boxes, for ONNX Runtime with a static input shape.
+# YOLOv11-MPD, or any other model with axis-aligned boxes, for ONNX Runtime with a static input shape.
 _base_ = ['../_base_/mmdeploy.py']
 
 codebase_config = dict(type='mmdet', task='ObjectDetection')

@@ -23,7 +23,7 @@ from support import ROWS_MODEL, labelled_photo, shape, untrained, write
 
 @pytest.fixture(scope='module')
 def found(sample):
-    return maizedet.Detector(ROWS_MODEL, 0.001)(sample / 'test')
+    return maizedet.Detector(ROWS_MODEL, 0.001, all_classes=True)(sample / 'test')
 
 
 def as_coco(results, oriented=True, first_id=0):

@@ -4,18 +4,18 @@ import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import maizedet
-from support import CORNERS, labelled_photo, shape, write
+from support import CORNERS, ROWS_MODEL, labelled_photo, shape, write
 
 
 def test_validation_test_and_score_give_one_answer(cli, sample, trained):
     with (trained / 'results.csv').open() as file:
         best = max((row for row in csv.DictReader(file) if row['mAP50-95']), key=lambda row: float(row['mAP50-95']))
     tested = maizedet.test(trained / 'best.pth', sample, split='val')
-    assert (
-        cli('predict', trained / 'best.pth', sample / 'val', '--score-thr', 0.001, '--out', 'found.jsonl').status == 0
-    )
+    results = maizedet.Detector(trained / 'best.pth', 0.001, all_classes=True)(sample / 'val')
+    write(Path('found.jsonl'), b''.join(result.to_line() for result in results))
     scored = maizedet.score(sample / 'val', 'found.jsonl')
     assert tested['mAP50'] > 0.5
     for key in ('mAP50', 'mAP50-95', 'ProbIoU_mAP50-95', 'P', 'R', 'score_thr', 'angle_error'):
@@ -92,7 +92,7 @@ def test_score_pairs_by_path_and_counts_a_photo_without_a_result_as_missed(cli, 
     assert json.loads(Path('metrics.json').read_text())['mAP50-95'] == pytest.approx(51 / 101)
 
 
-def test_an_upright_models_results_are_scored_on_envelopes(two_days):
+def test_an_axis_aligned_models_results_are_scored_on_envelopes(two_days):
     envelope = [[69.02, 26.34], [130.98, 26.34], [130.98, 73.66], [69.02, 73.66]]
     assert (
         maizedet.score(two_days / 'day1', write(Path('ours.jsonl'), line('a.jpg', envelope, oriented=False)))[
@@ -100,8 +100,10 @@ def test_an_upright_models_results_are_scored_on_envelopes(two_days):
         ]
         == 1
     )
-    foreign = write(Path('foreign.jsonl'), line('a.jpg', envelope))
-    assert [maizedet.score(two_days / 'day1', foreign, upright=upright)['mAP50'] for upright in (False, True)] == [0, 1]
+    for declared, expected in ((None, 1), (True, 0)):
+        foreign = write(Path('foreign.jsonl'), line('a.jpg', envelope, oriented=declared))
+        assert maizedet.score(two_days / 'day1', foreign)['mAP50'] == expected
+    assert maizedet.score(two_days / 'day1', foreign, upright=True)['mAP50'] == 1
 
 
 @pytest.mark.parametrize(
@@ -110,14 +112,76 @@ def test_an_upright_models_results_are_scored_on_envelopes(two_days):
         (line('a.jpg'), 'could be about day1/a.jpg, day2/a.jpg'),
         (line('b.jpg'), 'none of the results'),
         (line('day1/a.jpg') * 2, 'several results'),
-        (line('day1/a.jpg', width=100, height=200), 'the upright photo is 200 x 100'),
+        (line('day1/a.jpg', width=100, height=200), 'the photo is 200 x 100'),
         (line('day1/a.jpg') + line('day2/a.jpg')[:50], 'found.jsonl, line 2'),
         (line('day1/a.jpg', CORNERS[:3]), 'found.jsonl, line 1'),
         (line('day1/a.jpg').replace(': 0.9', ': NaN'), 'not a finite number'),
         (line('day1/a.jpg').replace('"rsj"', '"Rsj"'), 'the classes do not match'),
+        (line('day1/a.jpg') + line('day2/a.jpg').replace('"rsj"', '"Rsj"'), 'the classes do not match'),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_score_refuses_what_it_would_have_to_guess(cli, two_days, text, words):
     run = cli('score', two_days, write(Path('found.jsonl'), text))
     assert (run.status, words in run.err) == (1, True)
+
+
+def detection(name, score, shift=0):
+    return {'class': name, 'score': score, 'corners': [[x + shift, y] for x, y in CORNERS]}
+
+
+def test_a_comparison_refuses_a_misspelt_class_beside_the_right_one(cli, tmp_path):
+    labelled_photo(tmp_path / 'a.jpg')
+    write(Path('found.jsonl'), line('a.jpg', detections=[detection('rsj', 0.9), detection('RSJ', 0.8, 60)]))
+    run = cli('test', ROWS_MODEL, '--data', tmp_path, '--compare', 'found.jsonl')
+    assert (run.status, 'the classes do not match' in run.err) == (1, True)
+
+
+def test_absent_and_unknown_classes_get_rows_and_lower_precision(cli, tmp_path):
+    labelled_photo(tmp_path / 'train/a.jpg', [shape('rust'), shape('smut')])
+    labelled_photo(tmp_path / 'test/b.jpg')
+    found = [detection('rsj', 0.9), detection('rust', 0.8, 60), detection('weed', 0.7, -60)]
+    run = cli('score', tmp_path, write(Path('found.jsonl'), line('test/b.jpg', detections=found)), '--out', 'm.json')
+    metrics = json.loads(Path('m.json').read_text())
+    assert (metrics['P'], metrics['mAP50']) == pytest.approx((1 / 3, 1))
+    assert {name: row['P'] for name, row in metrics['classes'].items()} == {
+        'rsj': 1,
+        'rust': 0,
+        'smut': None,
+        'weed': 0,
+    }
+    assert '1 rust, 1 weed' in run.out
+
+
+@pytest.mark.parametrize(
+    ('split', 'stated', 'precision'),
+    [('test', None, 1 / 3), ('test', 0.5, 1 / 2), ('val', None, 1), ('val', 0.5, 1 / 2)],
+)
+def test_only_validation_photos_may_choose_the_threshold(tmp_path, split, stated, precision):
+    labelled_photo(tmp_path / split / 'a.jpg')
+    found = [detection('rsj', 0.9), detection('rsj', 0.6, 60), detection('rsj', 0.3, -60)]
+    path = write(Path('found.jsonl'), line('a.jpg', detections=found, model_score_thr=stated))
+    assert [maizedet.score(folder, path)['P'] for folder in (tmp_path, tmp_path / split)] == [precision] * 2
+
+
+def test_results_without_faint_detections_are_said_to_lower_map(cli, two_days):
+    for lowest, said in ((0.3, True), (0.002, False)):
+        path = write(Path('found.jsonl'), line('day1/a.jpg', detections=[detection('rsj', lowest)]))
+        assert ('mAP reads low' in cli('score', two_days, path).err) == said
+
+
+def test_score_replaces_only_its_own_metrics(cli, two_days):
+    words = 'score', two_days, write(Path('found.jsonl'), line('day1/a.jpg')), '--out'
+    theirs = write(Path('theirs.json'), {'mAP50': 0.7})
+    assert [cli(*words, name).status for name in ('ours.json', 'ours.json', theirs)] == [0, 0, 1]
+    assert json.loads(theirs.read_text()) == {'mAP50': 0.7}
+
+
+def test_re_encoded_training_photos_are_left_out_aloud(cli, sample, trained, tmp_path):
+    data = shutil.copytree(sample, tmp_path / 'data')
+    original = min((data / 'train').glob('*.jpg'))
+    Image.open(original).save(data / 'test/again.jpg', quality=60)
+    write(data / 'test/again.json', {**json.loads(original.with_suffix('.json').read_text()), 'imagePath': 'again.jpg'})
+    run = cli('test', trained / 'best.pth', '--data', data)
+    assert 'copies of training photos, not scored: 1 (test/again.jpg)' in run.err
+    assert 'test split, 2 ' in run.out

@@ -1,6 +1,7 @@
 import json
 from collections import Counter
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -14,6 +15,7 @@ from torch.testing import assert_close
 import maizedet
 from maizedet import Detector, UserError
 from maizedet.api import exporting
+from maizedet.export import int8_search
 from maizedet.export.graph import trace
 from maizedet.export.integer_forms import with_copying_upsamples, with_wide_stem
 from maizedet.registry import MODELS
@@ -159,7 +161,7 @@ def test_int8_that_loses_accuracy_leaves_no_file(cli, sample, monkeypatch):
         quantiser.ranges = dict.fromkeys(quantiser.ranges, (-640.0, 640.0))
         yield quantiser.quantised(), []
 
-    monkeypatch.setattr(exporting, 'trials', ruined)
+    monkeypatch.setattr(int8_search, 'trials', ruined)
     run = cli('export', ROWS_MODEL, '--out', 'int8.onnx', '--int8', '--data', sample)
     assert (run.status, 'INT8 loses more than 1 point' in run.err, Path('int8.onnx').exists()) == (1, True, False)
 
@@ -222,3 +224,41 @@ def test_other_damaged_and_newer_files_are_refused(exported):
     del graph.metadata_props[:]
     with pytest.raises(UserError, match='not written by `maizedet export`'):
         Detector(write(Path('other.onnx'), graph.SerializeToString()))
+
+
+def test_a_far_size_is_measured_and_gets_its_own_threshold(cli, sample):
+    words = 'export', ROWS_MODEL, '--out', 'model.onnx', '--img-size'
+    assert 'Add --data' in cli(*words, 224).err
+    assert 'keeps under 50%' in cli(*words, 64, '--data', sample).err
+    assert not Path('model.onnx').exists()
+    assert 'PyTorch at 320 px' in cli(*words, 224, '--data', sample).out
+    faint = [replace(one, model_score_thr=None) for one in Detector('model.onnx', 0.001)(sample / 'val')]
+    chosen = maizedet.score(sample / 'val', faint)['score_thr']
+    assert Detector('model.onnx').score_thr == chosen != Detector(ROWS_MODEL).score_thr
+
+
+def test_only_our_own_exports_are_replaced(cli, exported):
+    theirs = onnx.load(exported)
+    theirs.producer_name, theirs.doc_string = 'pytorch', 'maizedet'
+    for name, content in (('theirs.onnx', theirs.SerializeToString()), ('theirs.safetensors', b'maizedet-checkpoint')):
+        assert 'not an earlier output' in cli('export', ROWS_MODEL, '--out', write(Path(name), content)).err
+    names = write(Path('ours.onnx'), exported.read_bytes()), 'ours.safetensors', 'ours.safetensors'
+    assert [cli('export', ROWS_MODEL, '--out', name).status for name in names] == [0, 0, 0]
+
+
+def test_a_graph_with_a_built_in_limit_says_when_it_is_reached(exported, capsys):
+    """The layout of mmdeploy's files, described without ``all_candidates``."""
+    dets = np.array([[[40, 40, 20, 10, 0, 0.9], [90, 40, 20, 10, 0, 0.6]]], np.float32)
+    constants = [
+        onnx.numpy_helper.from_array(dets, 'dets'),
+        onnx.numpy_helper.from_array(np.zeros((1, 2), int), 'labels'),
+    ]
+    image = onnx.helper.make_tensor_value_info('input', onnx.TensorProto.FLOAT, None)
+    outputs = [onnx.helper.make_tensor_value_info(one.name, one.data_type, one.dims) for one in constants]
+    model = onnx.load(exported)
+    model.graph.CopyFrom(onnx.helper.make_graph([], 'limited', [image], outputs, constants))
+    model.metadata_props[0].value = model.metadata_props[0].value.replace('"all_candidates": true, ', '')
+    path = write(Path('limited.onnx'), model.SerializeToString())
+    for threshold, count in ((0.7, 1), (0.5, 2)):
+        assert len(Detector(path, threshold)(np.zeros((320, 320, 3), np.uint8))[0]) == count
+        assert ('only its best 2 candidates' in capsys.readouterr().err) == (count == 2)

@@ -53,5 +53,11 @@ def test_a_dynamic_file_takes_a_batch_and_gives_mmdeploys_layout(files, config, 
     np.testing.assert_allclose(dets[1, :, -1], session.run(['dets'], {'input': images[1:]})[0][0, :, -1], atol=1e-3)
 
 
+def test_a_file_gives_every_candidate(files):
+    session = onnxruntime.InferenceSession(files['mpd_onnxruntime_dynamic'])
+    (labels,) = session.run(['labels'], {'input': np.zeros((1, 3, 384, 384), np.float32)})
+    assert labels.shape == (1, 3 * (48**2 + 24**2 + 12**2))
+
+
 def test_a_config_for_the_other_kind_of_box_is_refused(cli):
     assert 'this model has oriented boxes' in cli('export', 'mpd_onnxruntime_static', ROWS_MODEL, '--out', 'x.onnx').err

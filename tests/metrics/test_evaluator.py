@@ -78,6 +78,39 @@ def test_confusion_counts_swaps_misses_and_false_alarms():
     assert scored(truth, found, score_thr=0.5).confusion.tolist() == [[1, 1, 0], [0, 0, 1], [0, 1, 0]]
 
 
+def test_map_ranks_every_class_and_the_other_figures_only_the_best():
+    first, second = box(50, 50, 30, 10), box(150, 50, 30, 10)
+    found = [('b', 0.9, first), ('a', 0.8, first), ('b', 0.7, second), ('a', 0.6, second)]
+    evaluation = scored([('a', first), ('b', second)], found, score_thr=0.5)
+    figures = [[evaluation.by_class[name][key] for key in ('P', 'R', 'mAP50')] for name in 'ab']
+    assert figures == [[0, 0, 1], [0.5, 1, 0.5]]
+    assert evaluation.confusion.tolist() == [[0, 1, 0], [0, 1, 0], [0, 0, 0]]
+
+
+def test_a_dropped_second_class_leaves_its_object_to_the_next_detection():
+    target = box(50, 50, 30, 10)
+    found = [('b', 0.9, box(47, 50, 30, 10)), ('a', 0.8, target), ('a', 0.7, box(56, 50, 30, 10))]
+    row = scored([('a', target)], found, score_thr=0.5).by_class['a']
+    assert (row['P'], row['R'], row['duplicates']) == (1, 1, 0)
+
+
+def test_false_alarms_of_a_class_without_objects_count():
+    truth = [('a', box(100 * n, 50, 30, 10)) for n in (1, 2, 3)]
+    found = [*((name, 0.9, row) for name, row in truth), ('b', 0.6, box(50, 300, 30, 10))]
+    evaluation = scored(truth, found, score_thr=0.5)
+    assert [evaluation.overall[key] for key in ('P', 'R', 'F1', 'mAP50')] == pytest.approx([3 / 4, 1, 6 / 7, 1])
+    assert [evaluation.by_class['b'][key] for key in ('objects', 'false_alarms', 'P', 'R')] == [0, 1, 0, None]
+    assert 0.6 < scored(truth, found).score_thr < 0.9
+
+
+def test_no_threshold_is_chosen_among_scores_that_a_limit_has_cut():
+    truth = [box(100 * n, 50, 30, 10) for n in (1, 2, 3)]
+    photo = Photo('a.jpg', None, Header((640, 640)), [turned('a', *row) for row in truth])
+    matches = [match_photo(result_of([('a', 0.9, truth[0]), ('a', 0.4, truth[1])]), photo, oriented=True)]
+    whole, cut = (evaluate(matches, [], True, max_detections=limit).score_thr for limit in (None, 2))
+    assert whole < 0.4 < cut < 0.9
+
+
 def test_nothing_found_scores_zero():
     assert scored([('a', box(50, 50, 30, 10))], []).overall['mAP50-95'] == 0
 

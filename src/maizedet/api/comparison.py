@@ -1,29 +1,28 @@
 """``maizedet test --compare``."""
 
-import json
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from maizedet.core.files import PathLike, absolute, atomic_write, check_replaceable
-from maizedet.core.postprocess import SCORE_FLOOR, check_threshold
+from maizedet.core.files import PathLike, absolute, claim, written_by
 from maizedet.core.progress import log
 from maizedet.core.results import Result
 from maizedet.labels import LabelledSet, Photo, ReadOptions
-from maizedet.labels.dataset import clean_name
 from maizedet.metrics.evaluation import FORMAT_VERSION
 from maizedet.metrics.held_out import choose_photos
 from maizedet.metrics.importing import is_results, load_results
-from maizedet.metrics.pairing import check_classes, pair_results
+from maizedet.metrics.outside_results import are_oriented, default_threshold, warn_of_high_floor
+from maizedet.metrics.pairing import check_classes, pair_outside_results
+from maizedet.metrics.running import predict_photos
 from maizedet.reports.comparing import ORIENTED_FIGURES, Comparison, Facts, like_for_like
-from maizedet.reports.scorecard import METRICS_SIGNATURE
+from maizedet.reports.scorecard import save_metrics
 from maizedet.reports.sheets import check_sheets, save_sheets
 from maizedet.runtime.board import conditions
 
 from .detector import Detector
-from .testing import data_from_config, dataset_for, results_for
+from .testing import data_from_config, dataset_for
 from .timing import latency
 
 
@@ -43,47 +42,52 @@ def compare(
 ) -> Comparison:
     """Scores a model, and other models or results, on the photos that none of them was trained on.
 
-    The table is saved as Markdown, CSV and LaTeX in ``work_dir``, or else beside ``out``, which gets it as JSON.
+    Args:
+        models: A checkpoint, export or zoo name, and then further ones or other tools' results.
+        data: A folder of labelled photos. Only a first model that was trained on the synthetic sample needs none.
+        config: A config, which only says where the data is.
+        cfg_options: Overrides the config's keys that say where the data is and how to read it.
+        split: ``train``, ``val``, ``test`` or ``all``. By default the test split, or else the validation split.
+        score_thr: One threshold for every row's P, R and F1. By default, each row's own.
+        out: A JSON file for the table.
+        work_dir: A folder for the table as Markdown, CSV and LaTeX. By default they go beside ``out``.
+        read_options: How to read the labels, where the files do not say.
+        device: ``cpu``, ``cuda`` or another PyTorch device. By default, a GPU where there is one.
+        threads: CPU threads. By default, one for each core.
     """
     prefix = Path(work_dir, 'comparison') if work_dir else Path(out).with_suffix('') if out else None
     if prefix:
         check_sheets(prefix)
-    if out:
-        check_replaceable(Path(out), METRICS_SIGNATURE)
-    check_threshold(score_thr)
-    if config or cfg_options:
-        data, read_options = data_from_config(config, cfg_options or {}, data, read_options or ReadOptions())
-    named = dict(zip(short_names(models), models, strict=True))
-    detectors = {
-        name: Detector(model, SCORE_FLOOR, device, threads, all_classes=True)
-        for position, (name, model) in enumerate(named.items())
-        if not (position and is_results(Path(model)))
-    }
-    first = next(iter(detectors.values())).info
-    dataset = dataset_for(models[0], first, data, read_options)
-    seen = sorted({digest for detector in detectors.values() for digest in detector.info.trained_on})
-    split, photos = choose_photos(dataset, replace(first, trained_on=seen), split)
+    with claim(out, written_by('test')):
+        if config or cfg_options:
+            data, read_options = data_from_config(config, cfg_options or {}, data, read_options or ReadOptions())
+        named = dict(zip(short_names(models), models, strict=True))
+        detectors = {
+            name: Detector(model, score_thr, device, threads)
+            for position, (name, model) in enumerate(named.items())
+            if not (position and is_results(Path(model)))
+        }
+        infos = [detector.info for detector in detectors.values()]
+        dataset = dataset_for(models[0], infos[0], data, read_options)
+        trained_on = {digest for info in infos for digest in info.trained_on}
+        validated_on = {digest for info in infos for digest in info.validated_on}
+        split, photos = choose_photos(dataset, trained_on, validated_on, split)
 
-    facts, figures = {}, {}
-    for name, model in named.items():
-        results, facts[name] = (
-            run_model(detectors[name], photos) if name in detectors else _imported(Path(model), dataset, photos)
-        )
-        figures[name] = like_for_like(
-            results,
-            photos,
-            dataset.classes,
-            facts[name] if score_thr is None else replace(facts[name], score_thr=score_thr),
-        )
-    notes = method_notes(split, photos, dataset, {detector.network.threads for detector in detectors.values()})
-    if len(detectors) < len(named) and score_thr is None:
-        notes.append('Imported results have P, R and F1 at the threshold that suits these photos best.')
-    comparison = Comparison(facts, figures, notes)
-    if out:
-        _save_json(comparison, Path(out))
-    if prefix:
-        save_sheets(comparison.rows(), notes, prefix)
-        log.info(f'tables: {prefix}.md, .csv and .tex')
+        notes = method_notes(split, photos, dataset, {detector.network.threads for detector in detectors.values()})
+        facts, figures = {}, {}
+        for name, model in named.items():
+            if name in detectors:
+                results, facts[name] = run_model(detectors[name], photos, dataset)
+            else:
+                results, facts[name], note = _imported(name, Path(model), replace(dataset, photos=photos), score_thr)
+                notes.append(note)
+            figures[name] = like_for_like(results, photos, dataset.classes, facts[name])
+        comparison = Comparison(facts, figures, notes)
+        if out:
+            _save_json(comparison, Path(out))
+        if prefix:
+            save_sheets(comparison.rows(), notes, prefix)
+            log.info(f'tables: {prefix}.md, .csv and .tex')
     return comparison
 
 
@@ -97,36 +101,37 @@ def short_names(models: Sequence[PathLike]) -> list[str]:
     return [name if name not in names[:position] else f'{name} ({position + 1})' for position, name in enumerate(names)]
 
 
-def run_model(detector: Detector, photos: list[Photo]) -> tuple[list[Result], Facts]:
-    """Results at the detector's threshold, and the time of a photo at the model's own."""
+def run_model(detector: Detector, photos: list[Photo], dataset: LabelledSet) -> tuple[list[Result], Facts]:
+    """The results that the evaluator needs, and what a table says of the model."""
     info = detector.info
-    check_classes(info.classes, photos, "the model's")
-    results = list(results_for(detector, photos))
+    check_classes(info.classes, photos, "the model's", dataset.classes)
+    results = list(predict_photos(detector.network, photos, detector.score_thr))
     milliseconds = latency(detector.network, photos)
     if not info.parameters:
         from maizedet.checkpoints.network import measured
 
         info = measured(detector.network.model, info)  # type: ignore[attr-defined]
     size = detector.path.stat().st_size / 1e6
-    training = info.start, info.epochs, info.img_size, info.score_thr
+    training = info.start, info.epochs, info.img_size, detector.score_thr
     return results, Facts(info.oriented, *training, info.parameters, info.gflops, size, milliseconds)
 
 
-def _imported(path: Path, dataset: LabelledSet, photos: list[Photo]) -> tuple[list[Result], Facts]:
-    scored = replace(dataset, photos=photos)
-    pairs = pair_results(load_results(path, scored), scored)
-    results = [replace(result, names=[clean_name(name) for name in result.names]) for result, _ in pairs]
-    check_classes(sorted({name for result in results for name in result.names}), photos, "the results'")
-    return results, Facts(oriented=any(result.oriented or result.is_tilted for result in results))
+def _imported(name: str, path: Path, scored: LabelledSet, score_thr: float | None) -> tuple[list[Result], Facts, str]:
+    """The results, the little that is known of their model, and a note on their threshold."""
+    results, photos = pair_outside_results(load_results(path, scored), scored)
+    warn_of_high_floor(results, name)
+    score_thr, source = default_threshold(results, photos, scored) if score_thr is None else (score_thr, 'as given')
+    note = f'The threshold of {name} is {"" if score_thr is None else f"{score_thr:g}, "}{source}.'
+    return results, Facts(oriented=are_oriented(results), score_thr=score_thr), note
 
 
 def method_notes(split: str, photos: list[Photo], dataset: LabelledSet, threads: set[int]) -> list[str]:
     counts = ' or '.join(map(str, sorted(threads))) + (' thread' if threads == {1} else ' threads')
     return [
         f'{split} split, {len(photos)} {"synthetic " * dataset.synthetic}photos. Figures in percent, by exact IoU on '
-        'upright envelopes; the oriented columns use the boxes themselves.',
-        "P, R and F1 are at IoU 0.5 and each model's own threshold. Parameters and GFLOPs are of the inference form, "
-        'on a square input.',
+        'axis-aligned envelopes; the oriented columns use the boxes themselves.',
+        "P, R and F1 count each object's best class, at IoU 0.5 and each model's own threshold unless one was given. "
+        'Parameters and GFLOPs are of the inference form, on a square input.',
         f'ms is the median from pixels to boxes, with {counts} on {conditions()["cpu"]}.',
     ]
 
@@ -136,6 +141,4 @@ def _save_json(comparison: Comparison, path: Path) -> None:
         {'model': name, **comparison.figures[name], **asdict(facts)} for name, facts in comparison.facts.items()
     ]
     own = {key: models[0].get(f'oriented {key}', models[0][key]) for key in ORIENTED_FIGURES}
-    content = {'format_version': FORMAT_VERSION, **own, 'models': models, 'notes': comparison.notes}
-    with atomic_write(path) as file:
-        file.write(json.dumps(content, indent=2, ensure_ascii=False).encode('utf-8', 'backslashreplace'))
+    save_metrics({'format_version': FORMAT_VERSION, **own, 'models': models, 'notes': comparison.notes}, path, 'test')

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from maizedet.core.files import PathLike, check_replaceable
+from maizedet.core.files import PathLike, claim, written_by
 from maizedet.core.postprocess import check_threshold
 from maizedet.core.progress import log, track
 from maizedet.core.results import Result
 from maizedet.labels import ReadOptions, read_dataset
-from maizedet.labels.dataset import clean_name
-from maizedet.metrics import evaluate, match_photo
 from maizedet.metrics.importing import load_results
-from maizedet.metrics.pairing import check_classes, pair_results
-from maizedet.reports.scorecard import METRICS_SIGNATURE, Report
+from maizedet.metrics.outside_results import are_oriented, default_threshold, warn_of_high_floor
+from maizedet.metrics.pairing import pair_outside_results
+from maizedet.metrics.running import evaluate_results
+from maizedet.reports.scorecard import Report
 
 
 def score(
@@ -26,31 +26,36 @@ def score(
     out: PathLike | None = None,
     read_options: ReadOptions | None = None,
 ) -> Report:
-    """Scores any tool's results against the splits that they are about. ``upright`` compares both sides' envelopes."""
-    if out:
-        check_replaceable(Path(out), METRICS_SIGNATURE)
-    check_threshold(score_thr)
-    dataset = read_dataset(labelled, read_options, need_photos=False)
-    found = load_results(Path(results), dataset) if isinstance(results, str | os.PathLike) else list(results)
-    pairs = [
-        (replace(result, names=[clean_name(name) for name in result.names]), photo)
-        for result, photo in pair_results(found, dataset, every_split=False)
-    ]
-    splits = {photo.split or 'unsplit' for _, photo in pairs}
-    split = 'all' if len(pairs) == len(dataset.photos) else ' and '.join(sorted(splits))
-    check_classes(sorted({name for result, _ in pairs for name in result.names}), dataset.photos, "the results'")
+    """Scores any tool's results against the splits that they are about.
 
-    kinds, turned_labels = {result.oriented for result in found}, dataset.conversion_note(oriented=False)
-    oriented = not upright and kinds != {False} and bool(turned_labels or any(result.is_tilted for result, _ in pairs))
-    if turned_labels and not oriented:
-        log.warning(turned_labels)
-    elif turned_labels and any(map(len, found)) and not any(result.is_tilted for result in found):
-        log.warning('the results are upright and the labels are not; --upright compares their envelopes instead')
-    matches = [match_photo(result, photo, oriented) for result, photo in track(pairs, 'scoring')]
-    source = 'the best F1 on these very photos (--score-thr sets another)' if score_thr is None else 'as given'
-    report = Report(
-        evaluate(matches, dataset.classes, oriented, score_thr),
-        {'split': split, 'synthetic': dataset.synthetic, 'score_thr_source': source},
-    )
-    report.save(Path(out) if out else None, None)
+    Args:
+        labelled: A folder of labelled photos, or an annotation file.
+        results: A results file, a COCO results file, a folder of YOLO text, or ``Result`` objects.
+        score_thr: The threshold for P, R and F1. By default the model's own where the results state it, or else the
+            best F1 on a validation split, and 0.25 on any other.
+        upright: Compares the axis-aligned envelopes of both sides, as is done anyway for axis-aligned results.
+        out: A JSON file for the figures. The plots go beside it.
+        read_options: How to read the labels, where the files do not say.
+    """
+    check_threshold(score_thr)
+    with claim(out, written_by('score')):
+        dataset = read_dataset(labelled, read_options, need_photos=False)
+        loaded = load_results(Path(results), dataset) if isinstance(results, str | os.PathLike) else results
+        predicted, photos = pair_outside_results(loaded, dataset, every_split=False)
+        warn_of_high_floor(predicted, 'the results')
+
+        to_envelopes = replace(dataset, photos=photos).conversion_note(oriented=False)
+        any_rotation = bool(to_envelopes) or any(result.is_tilted for result in predicted)
+        oriented = not upright and any_rotation and are_oriented(predicted)
+        if to_envelopes and not oriented:
+            log.warning(to_envelopes)
+        score_thr, source = (
+            default_threshold(predicted, photos, dataset) if score_thr is None else (score_thr, 'as given')
+        )
+        evaluation = evaluate_results(track(predicted, 'scoring'), photos, dataset.classes, oriented, score_thr)
+
+        splits = ' and '.join(sorted({photo.split or 'unsplit' for photo in photos}))
+        split = 'all' if len(photos) == len(dataset.photos) else splits
+        report = Report(evaluation, {'split': split, 'synthetic': dataset.synthetic, 'score_thr_source': source})
+        report.save(Path(out) if out else None, None, 'score')
     return report

@@ -8,7 +8,6 @@ from typing import Any
 
 from maizedet.core.errors import Interrupted, UserError
 from maizedet.core.files import PathLike, absolute, atomic_write, check_replaceable
-from maizedet.core.postprocess import SCORE_FLOOR
 from maizedet.core.progress import log
 from maizedet.core.results import read_results
 from maizedet.engine import folder as run_folder
@@ -17,6 +16,7 @@ from maizedet.hardware import use_threads
 from maizedet.labels import LabelledSet, Photo, ReadOptions, read_dataset
 from maizedet.labels.splitting import with_splits
 from maizedet.labels.writing import check_outside
+from maizedet.metrics.held_out import choose_photos
 from maizedet.metrics.pairing import pair_results
 from maizedet.reports import study_page
 from maizedet.reports.comparing import Facts, like_for_like
@@ -49,7 +49,16 @@ def study(
 ) -> StudyTable:
     """Trains and tests each model with each seed, and writes a report. Run again, it goes on where it stopped.
 
-    ``settings`` are ``epochs``, ``img_size``, ``batch_size`` and ``init``, and win over the study's own.
+    Args:
+        plan: A study's YAML file, or the name of a shipped one, such as ``pgi_yolo_ablation``.
+        data: A folder of labelled photos. By default, a synthetic sample.
+        work_dir: The folder for the runs and the report. By default, ``work_dirs/studies/NAME``.
+        seeds: The seeds to train with, in place of the study's own.
+        cfg_options: Overrides keys of every config.
+        read_options: How to read the labels, where the files do not say.
+        device: ``cpu``, ``cuda`` or another PyTorch device. By default, a GPU where there is one.
+        threads: CPU threads. By default, one for each core.
+        **settings: ``epochs``, ``img_size``, ``batch_size`` and ``init``, which win over the study's own.
     """
     loaded = StudyPlan.load(plan)
     options = {**loaded.settings.get('cfg_options', {}), **(cfg_options or {})}
@@ -57,15 +66,13 @@ def study(
         loaded, seeds=seeds or loaded.seeds, settings={**loaded.settings, **settings, 'cfg_options': options}
     )
     folder = Path(work_dir or Path('work_dirs', 'studies', chosen.name))
-    check_replaceable(folder / REPORT, study_page.SIGNATURE.encode())
+    check_replaceable(folder / REPORT, study_page.is_study_page)
     check_sheets(folder / 'table')
     if data is None:
         log.warning('no --data given: studying the generated, synthetic sample of maize rows')
     dataset = with_splits(read_dataset(data or built_in_sample(), read_options))
     check_outside(folder, dataset.folders)
-    split = 'test' if dataset.split('test') else 'val'
-    trained_on = {photo.digest for photo in dataset.split('train')}
-    photos = [photo for photo in dataset.split(split) if photo.digest not in trained_on]
+    split, photos = choose_photos(dataset, trained_on={photo.digest for photo in dataset.split('train')})
     # Every config is loaded now, so that a mistake in the last does not wait for hours.
     identities = {name: _identity(config, chosen, dataset) for name, config in chosen.models.items()}
 
@@ -92,7 +99,7 @@ def study(
                     )
                 except KeyboardInterrupt:
                     raise Interrupted('stopped. The same command goes on from the last finished epoch') from None
-                _test(Detector(best, SCORE_FLOOR, device, threads, all_classes=True), photos, place)
+                _test(Detector(best, None, device, threads), photos, dataset, place)
             runs[name].append(_finished_run(place, photos, dataset))
 
     notes = method_notes(split, photos, dataset, {use_threads(threads)})
@@ -140,8 +147,8 @@ def _read(path: Path) -> dict[str, Any]:
     return record
 
 
-def _test(detector: Detector, photos: list[Photo], place: Path) -> None:
-    results, facts = run_model(detector, photos)
+def _test(detector: Detector, photos: list[Photo], dataset: LabelledSet, place: Path) -> None:
+    results, facts = run_model(detector, photos, dataset)
     with atomic_write(place / PREDICTIONS) as file:
         file.writelines(result.to_line() for result in results)
     _write(place / RECORD, asdict(facts))

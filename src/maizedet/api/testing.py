@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from maizedet.core.errors import UserError
-from maizedet.core.files import PathLike, check_replaceable
-from maizedet.core.postprocess import MAX_DETECTIONS, SCORE_FLOOR, check_threshold
-from maizedet.core.progress import log, track
+from maizedet.core.files import PathLike, claim, written_by
+from maizedet.core.postprocess import SCORE_FLOOR
+from maizedet.core.progress import log
 from maizedet.core.results import Result
-from maizedet.core.threads import prefetched
 from maizedet.labels import LabelledSet, Photo, ReadOptions, read_dataset
-from maizedet.metrics import evaluate, match_photo
 from maizedet.metrics.held_out import choose_photos
+from maizedet.metrics.outside_results import MODEL_THRESHOLD
 from maizedet.metrics.pairing import check_classes
+from maizedet.metrics.running import evaluate_results, limit_for, predict_photos
 from maizedet.reports.drawing import painter
-from maizedet.reports.scorecard import METRICS_SIGNATURE, Report
-from maizedet.runtime import ModelInfo, Predictor
+from maizedet.reports.scorecard import Report
+from maizedet.runtime import ModelInfo
 
 from .data import built_in_sample
 from .detector import Detector
@@ -38,37 +38,47 @@ def test(
     device: str | None = None,
     threads: int | None = None,
 ) -> Report:
-    """Scores a model on photos that it was not trained on. A ``config`` only says where the data is."""
-    if out:
-        check_replaceable(Path(out), METRICS_SIGNATURE)
-    check_threshold(score_thr)
-    detector = Detector(model, SCORE_FLOOR, device, threads, all_classes=True)
-    info, options = detector.info, read_options or ReadOptions()
-    if config or cfg_options:
-        data, options = data_from_config(config, cfg_options or {}, data, options)
-    dataset = dataset_for(model, info, data, options)
-    split, photos = choose_photos(dataset, info, split)
-    check_classes(info.classes, photos, "the model's")
-    if note := replace(dataset, photos=photos).conversion_note(info.oriented):
-        log.warning(note)
+    """Scores a model on photos that it was not trained on.
 
-    threshold, matches = info.score_thr if score_thr is None else score_thr, []
-    with painter(show_dir, info.classes) as paint:
-        for photo, result in zip(photos, results_for(detector, photos), strict=True):
-            matches.append(match_photo(result, photo, info.oriented))
-            paint(result.at_threshold(threshold), photo.pixels)
-    conditions = {
-        'split': split,
-        'synthetic': dataset.synthetic,
-        'score_thr_source': 'chosen on validation data and stored with the model' if score_thr is None else 'as given',
-        'score_floor': SCORE_FLOOR,
-        'max_detections': MAX_DETECTIONS,
-        'nms_iou': info.nms_iou,
-        'img_size': info.img_size,
-        'margin': info.margin,
-    }
-    report = Report(evaluate(matches, info.classes, info.oriented, threshold), conditions)
-    report.save(Path(out) if out else None, Path(work_dir) if work_dir else None)
+    Args:
+        model: A checkpoint, an exported ``.onnx`` file or a zoo name.
+        data: A folder of labelled photos. Only a model that was trained on the synthetic sample needs none.
+        config: A config, which only says where the data is.
+        split: ``train``, ``val``, ``test`` or ``all``. By default the test split, or else the validation split.
+        score_thr: The threshold for P, R, F1, the confusion matrix and the drawings. By default, the model's own.
+        out: A JSON file for the figures.
+        work_dir: A folder for the plots. By default they go beside ``out``.
+        show_dir: A folder for the photos with their predictions drawn.
+        cfg_options: Overrides the config's keys that say where the data is and how to read it.
+        read_options: How to read the labels, where the files do not say.
+        device: ``cpu``, ``cuda`` or another PyTorch device. By default, a GPU where there is one.
+        threads: CPU threads. By default, one for each core.
+    """
+    with claim(out, written_by('test')):
+        detector = Detector(model, score_thr, device, threads)
+        info, threshold, options = detector.info, detector.score_thr, read_options or ReadOptions()
+        if config or cfg_options:
+            data, options = data_from_config(config, cfg_options or {}, data, options)
+        dataset = dataset_for(model, info, data, options)
+        split, photos = choose_photos(dataset, info.trained_on, info.validated_on, split)
+        check_classes(info.classes, photos, "the model's", dataset.classes)
+        if note := replace(dataset, photos=photos).conversion_note(info.oriented):
+            log.warning(note)
+
+        results = _drawn(predict_photos(detector.network, photos, threshold), photos, detector, show_dir)
+        evaluation = evaluate_results(results, photos, [*info.classes, *dataset.classes], info.oriented, threshold)
+        conditions = {
+            'split': split,
+            'synthetic': dataset.synthetic,
+            'score_thr_source': MODEL_THRESHOLD if score_thr is None else 'as given',
+            'score_floor': min(SCORE_FLOOR, threshold),
+            'max_detections': limit_for(photos),
+            'nms_iou': info.nms_iou,
+            'img_size': info.img_size,
+            'margin': info.margin,
+        }
+        report = Report(evaluation, conditions)
+        report.save(Path(out) if out else None, Path(work_dir) if work_dir else None)
     return report
 
 
@@ -87,10 +97,15 @@ def dataset_for(model: PathLike, info: ModelInfo, data: PathLike | None, options
     return dataset
 
 
-def results_for(predictor: Predictor, photos: list[Photo]) -> Iterator[Result]:
-    decoded = prefetched(lambda photo: photo.pixels(predictor.info.img_size), photos)
-    for photo, pixels in zip(track(photos, 'testing'), decoded, strict=True):
-        yield predictor.detect(photo.name, pixels, photo.header.size)
+def _drawn(
+    results: Iterator[Result], photos: list[Photo], detector: Detector, folder: PathLike | None
+) -> Iterator[Result]:
+    """Passes the results on, and draws what ``predict`` would give."""
+    with painter(folder, detector.classes) as paint:
+        for result, photo in zip(results, photos, strict=True):
+            if folder:
+                paint(result.at_threshold(detector.score_thr), photo.pixels)
+            yield result
 
 
 def data_from_config(

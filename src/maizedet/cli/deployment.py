@@ -29,7 +29,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument('--out', required=True, metavar='FILE.onnx', help='or FILE.safetensors, for a zoo')
     parser.add_argument('--int8', action='store_true', help='quantise, if that loses at most 1 point of mAP50-95')
     parser.add_argument('--data', metavar='DIR', help=f'{DATA_HELP}, to calibrate on and to check accuracy')
-    parser.add_argument('--img-size', type=int, metavar='N', help="the long side of the input (default: the model's)")
+    parser.add_argument(
+        '--img-size', type=int, metavar='N', help="the input's long side (default: the model's; a far one needs --data)"
+    )
     add_reading(parser)
     add_hardware(parser, devices=False)
 

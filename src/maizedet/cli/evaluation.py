@@ -48,9 +48,12 @@ def add_commands(commands: Any) -> None:
         'results', metavar='RESULTS', help='our JSON Lines, a COCO results file, or a folder of YOLO text'
     )
     parser.add_argument(
-        '--score-thr', type=float, metavar='X', help='the threshold for P, R and F1 (default: the best F1)'
+        '--score-thr',
+        type=float,
+        metavar='X',
+        help="the threshold for P, R and F1 (default: the model's own, else the best on val, else 0.25)",
     )
-    parser.add_argument('--upright', action='store_true', help='compare upright envelopes')
+    parser.add_argument('--upright', action='store_true', help='compare the axis-aligned envelopes of both sides')
     parser.add_argument('--out', metavar='METRICS.json', help='also draws plots beside it')
     add_reading(parser)
 

@@ -31,7 +31,7 @@ def nms(
 
     def conflicting_pairs(winners: np.ndarray, rivals: np.ndarray, later_only: bool = False) -> np.ndarray:
         """(2, K) positions in ``winners`` and in ``rivals`` of the boxes that overlap too much."""
-        pairs = [np.zeros((2, 0), int)]
+        pairs: list[np.ndarray] = [np.zeros((2, 0), int)]
         for rows, columns in nearby_groups(bounds[winners], bounds[rivals]):
             first, second = winners[rows], rivals[columns]
             needed = (areas[first, None] + areas[second]) * (iou_threshold / (1 + iou_threshold))

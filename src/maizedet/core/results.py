@@ -34,6 +34,7 @@ class Result:
         corners: (N, 4, 2) corners as x and y, in order round each box.
         oriented: Whether the model gives oriented boxes, or None where that is not known.
         time: A video frame's time, in seconds.
+        model_score_thr: The threshold that is stored with the model, whichever one gave these detections.
     """
 
     image: str
@@ -44,6 +45,7 @@ class Result:
     corners: np.ndarray
     oriented: bool | None = None
     time: float | None = None
+    model_score_thr: float | None = None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -127,6 +129,8 @@ class Result:
         header = {'image': self.image, 'width': self.width, 'height': self.height}
         if self.time is not None:
             header['time'] = round(self.time, 6)
+        if self.model_score_thr is not None:
+            header['model_score_thr'] = self.model_score_thr
         return {**header, 'format_version': FORMAT_VERSION, 'oriented': self.oriented, 'detections': detections}
 
     def to_line(self, ground_points: bool = False, **extra: Any) -> bytes:
@@ -160,7 +164,8 @@ class Result:
         size = int(record.get('width', 0)), int(record.get('height', 0))
         image, time = record['image'].replace('\\', '/'), record.get('time')
         seconds = float(time) if isinstance(time, int | float) else None  # other tools may use the key for a date
-        return cls(image, *size, names, scores, _uncrossed(corners), record.get('oriented'), seconds)
+        threshold = None if record.get('model_score_thr') is None else float(record['model_score_thr'])
+        return cls(image, *size, names, scores, _uncrossed(corners), record.get('oriented'), seconds, threshold)
 
 
 def _uncrossed(corners: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from maizedet.core.letterbox import PAD_COLOUR, SIZE_MULTIPLE
+from maizedet.core.postprocess import SAME_OBJECT_IOU
 from maizedet.runtime import ModelInfo
 from maizedet.runtime.onnx_network import FORMAT_VERSION, METADATA_KEY, OUTPUTS
 
@@ -19,12 +20,15 @@ from maizedet.runtime.onnx_network import FORMAT_VERSION, METADATA_KEY, OUTPUTS
 OPSET = 17
 
 PREPROCESSING = (
-    'Turn the photo upright and scale its long side to info.img_size, keeping its shape. Centre it on grey '
+    'Apply the EXIF orientation, and scale its long side to info.img_size, keeping its shape. Centre it on grey '
     f'({PAD_COLOUR}), with at least info.margin pixels on each side, in the smallest rectangle whose sides are '
     f'multiples of {SIZE_MULTIPLE}: the smallest such square if info.square.'
 )
 ANGLE = 'If info.oriented, an angle follows: that of side w, in radians, clockwise.'
-POSTPROCESSING = 'Keep each class whose score reaches info.score_thr, and run greedy NMS by class at info.nms_iou.'
+POSTPROCESSING = (
+    'Keep each class whose score reaches info.score_thr, and run greedy NMS by class at info.nms_iou. For one class '
+    f'an object, then run it between the boxes of different classes, at {SAME_OBJECT_IOU}.'
+)
 TENSORS = {
     'image': 'uint8 (height, width, 3), RGB.',
     'score_thr': 'float32 scalar. Only cells with a score from it are returned.',
@@ -70,11 +74,15 @@ def trace(model: Any) -> onnx.ModelProto:
     return onnx.load_from_string(buffer.getvalue())
 
 
-def described(graph: onnx.ModelProto, info: ModelInfo, precision: str) -> bytes:
-    """The file's content, with all that a reader needs to run it and to understand its outputs."""
+def described(graph: onnx.ModelProto, info: ModelInfo, precision: str, all_candidates: bool = True) -> bytes:
+    """The file's content, with all that a reader needs to run it and to understand its outputs.
+
+    ``all_candidates`` is false for a graph that gives only a fixed number of its best.
+    """
     description = {
         'format_version': FORMAT_VERSION,
         'precision': precision,
+        'all_candidates': all_candidates,
         'preprocessing': PREPROCESSING,
         'tensors': {tensor.name: TENSORS[tensor.name] for tensor in (*graph.graph.input, *graph.graph.output)},
         'postprocessing': POSTPROCESSING,

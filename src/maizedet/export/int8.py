@@ -143,8 +143,9 @@ class _OneInput(quantization.CalibrationDataReader):
 @contextmanager
 def _without_advice() -> Iterator[None]:
     """The quantiser warns, through the root logger, of steps that do not apply here."""
-    logging.disable(logging.WARNING)
+    before = logging.root.manager.disable
+    logging.disable(max(before, logging.WARNING))
     try:
         yield
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(before)

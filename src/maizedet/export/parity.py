@@ -9,11 +9,20 @@ import torch
 from maizedet.core.boxes import to_corners
 from maizedet.core.errors import UserError
 from maizedet.core.postprocess import place_boxes, select_boxes
+from maizedet.labels import Photo
 from maizedet.runtime import Network
+from maizedet.synthetic.rows import render_rows
 
 # Far above rounding, which binary attention magnifies, and below anything that a user would see.
 PIXELS, SCORE = 1.0, 0.01
-COMPARED = 50
+COMPARED, REAL_PHOTOS = 50, 4
+
+
+def parity_photos(photos: list[Photo], img_size: int) -> list[tuple[str, np.ndarray]]:
+    """A few of the photos by name, and a synthetic one of each orientation."""
+    named = [(photo.name, photo.pixels(img_size)) for photo in photos[:REAL_PHOTOS]]
+    rows = render_rows(np.random.default_rng(0))[0]
+    return [*named, ('a synthetic landscape photo', rows), ('a synthetic portrait photo', rows[:, :250])]
 
 
 @torch.inference_mode()

@@ -1,13 +1,13 @@
 """Exporting with mmdeploy 1.3.1."""
 
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from unittest.mock import patch
 
 import onnx
 import torch
@@ -19,6 +19,21 @@ from maizedet.core.shipped import shipped_folder
 from maizedet.runtime import ModelInfo
 
 from .graph import quiet_tracing
+
+
+def keeps_all_candidates(config: Config) -> bool:
+    return config.codebase_config.post_processing.pre_top_k <= 0
+
+
+@contextmanager
+def _torchscript_exporter() -> Iterator[None]:
+    """mmdeploy predates dynamo as PyTorch's default exporter, and has no way to choose the older one."""
+    original = torch.onnx.export
+    torch.onnx.export = partial(original, dynamo=False)
+    try:
+        yield
+    finally:
+        torch.onnx.export = original
 
 
 def trace_with_mmdeploy(model: Any, info: ModelInfo, config: Config) -> tuple[onnx.ModelProto, ModelInfo]:
@@ -33,11 +48,11 @@ def trace_with_mmdeploy(model: Any, info: ModelInfo, config: Config) -> tuple[on
     from mmdeploy.codebase import import_codebase
     from mmdeploy.utils import get_codebase, get_dynamic_axes, get_ir_config, get_root_logger
 
-    wanted = 'mmrotate' if info.oriented else 'mmdet'
-    if get_codebase(config).value != wanted:
-        kind, example = ('oriented', 'pgi_yolo') if info.oriented else ('upright', 'mpd')
+    codebase = 'mmrotate' if info.oriented else 'mmdet'
+    if get_codebase(config).value != codebase:
+        kind, example = ('oriented', 'pgi_yolo') if info.oriented else ('axis-aligned', 'mpd')
         raise UserError(
-            f'this model has {kind} boxes; use a deploy config for {wanted}, such as {example}_onnxruntime_static'
+            f'this model has {kind} boxes; use a deploy config for {codebase}, such as {example}_onnxruntime_static'
         )
     settings = get_ir_config(config)
     if settings.get('input_shape'):
@@ -47,9 +62,8 @@ def trace_with_mmdeploy(model: Any, info: ModelInfo, config: Config) -> tuple[on
     side = info.letterbox((1, 1)).input_size[0]
 
     get_root_logger().setLevel('ERROR')
-    # mmdeploy predates dynamo as PyTorch's default exporter, and makes its codebase the process's default scope.
-    # Importing that codebase prints of datasets that we do not use.
-    older_exporter = patch('torch.onnx.export', partial(torch.onnx.export, dynamo=False))
+    # mmdeploy makes its codebase the process's default scope, and importing that prints of datasets that we do not use.
+    older_exporter = _torchscript_exporter()
     own_scope = DefaultScope.overwrite_default_scope('maizedet')
     with TemporaryDirectory() as scratch, quiet_tracing(), older_exporter, own_scope, no_mp(), redirect_stdout(None):
         import_codebase(get_codebase(config), config.codebase_config.module)

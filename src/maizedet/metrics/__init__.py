@@ -1,4 +1,4 @@
-"""The one evaluator, behind validation, ``test`` and ``score``. Never imports torch."""
+"""The one evaluator, behind validation, ``test``, ``score``, ``study`` and ``export``. Never imports torch."""
 
 from .evaluation import Evaluation, evaluate
 from .matching import PhotoMatch, match_photo

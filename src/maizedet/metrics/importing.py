@@ -20,7 +20,7 @@ from maizedet.labels.layout import fold
 from .pairing import in_splits_of
 
 # A class, a score, four corners, and whether they were given as corners.
-Found = tuple[str, float, np.ndarray, bool]
+Detection = tuple[str, float, np.ndarray, bool]
 
 
 def is_results(path: Path) -> bool:
@@ -41,7 +41,7 @@ def load_results(path: Path, dataset: LabelledSet) -> list[Result]:
         return list(read_results(path))
     if not found:
         raise UserError(f'none of the results in {path} is about a photo that is being scored in {dataset.root}')
-    oriented, results = any(turned for rows in found.values() for *_, turned in rows), []
+    oriented, results = any(as_corners for rows in found.values() for *_, as_corners in rows), []
     for photo in in_splits_of(found, dataset):
         names, scores, corners, _ = zip(*found[photo], strict=True) if found.get(photo) else ([],) * 4
         results.append(
@@ -84,11 +84,11 @@ class _Stems:
             )
 
 
-def _upright(left: float, top: float, width: float, height: float) -> np.ndarray:
+def _axis_aligned(left: float, top: float, width: float, height: float) -> np.ndarray:
     return to_corners(from_xyxy(np.array([[left, top, left + width, top + height]])))[0]
 
 
-def _yolo_text(folder: Path, dataset: LabelledSet) -> dict[Photo, list[Found]]:
+def _yolo_text(folder: Path, dataset: LabelledSet) -> dict[Photo, list[Detection]]:
     stems, found = _Stems(dataset), defaultdict(list)
     for path in (path for path in walk(folder) if path.suffix.lower() == '.txt'):
         with naming(path):
@@ -102,7 +102,7 @@ def _yolo_text(folder: Path, dataset: LabelledSet) -> dict[Photo, list[Found]]:
     return found
 
 
-def _yolo_row(fields: list[float], photo: Photo, classes: list[str]) -> Found:
+def _yolo_row(fields: list[float], photo: Photo, classes: list[str]) -> Detection:
     if len(fields) not in (6, 10):
         raise LabelError(
             f'{len(fields)} numbers; a prediction has a class, 4 or 8 coordinates and a score (save_conf=True)'
@@ -113,11 +113,11 @@ def _yolo_row(fields: list[float], photo: Photo, classes: list[str]) -> Found:
     if not 0 <= score <= 1 or max(coordinates) > 2:
         raise LabelError('the coordinates must be fractions of the photo, and the score from 0 to 1 and last')
     points = np.reshape(coordinates, (-1, 2)) * photo.header.size
-    corners = points if len(points) == 4 else _upright(*points[0] - points[1] / 2, *points[1])
+    corners = points if len(points) == 4 else _axis_aligned(*points[0] - points[1] / 2, *points[1])
     return classes[int(label)], score, corners, len(points) == 4
 
 
-def _coco(records: list[dict[str, Any]], dataset: LabelledSet) -> dict[Photo, list[Found]]:
+def _coco(records: list[dict[str, Any]], dataset: LabelledSet) -> dict[Photo, list[Detection]]:
     files, classes = _coco_numbering(records, dataset)
     stems, found = _Stems(dataset), defaultdict(list)
     for record in records:
@@ -126,7 +126,7 @@ def _coco(records: list[dict[str, Any]], dataset: LabelledSet) -> dict[Photo, li
         if 'poly' in record:
             corners = np.reshape([number(value) for value in record['poly']], (4, 2))
         elif len(record['bbox']) == 4:
-            corners = _upright(*map(number, record['bbox']))
+            corners = _axis_aligned(*map(number, record['bbox']))
         else:
             raise LabelError('a bbox must have four numbers; give an oriented box as its corners, under "poly"')
         if photo := stems.find(stem):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -10,20 +11,41 @@ from maizedet.core.errors import UserError, brief
 from maizedet.core.progress import log
 from maizedet.core.results import Result
 from maizedet.labels import LabelledSet, Photo
-from maizedet.labels.dataset import loose_name
+from maizedet.labels.dataset import clean_name, loose_name
 from maizedet.labels.layout import fold
 
 
-def check_classes(found: list[str], photos: list[Photo], whose: str) -> None:
-    """Refuses names that were plainly meant to match and do not. A class that is merely unknown scores zero."""
+def check_classes(predicted: list[str], photos: list[Photo], whose: str, declared: Iterable[str] = ()) -> None:
+    """Refuses names that were plainly meant to match and do not. A class that is merely unknown scores zero.
+
+    ``declared`` are the dataset's classes, which need not all have an object in these photos.
+    """
     labelled = sorted({shape.name for photo in photos for shape in photo.objects})
-    if not found or not (unknown := [name for name in labelled if name not in found]):
-        return
-    lists = f'{whose} classes: {brief(found, 50)}\nlabelled classes: {brief(labelled, 50)}'
-    spare = {loose_name(name) for name in found if name not in labelled}
-    if spare & set(map(loose_name, unknown)) or (unknown == labelled and whose == "the model's"):
+    known = {*labelled, *declared}
+    missing = [name for name in labelled if name not in predicted]
+    strange = [name for name in predicted if name not in known]
+    lists = f'{whose} classes: {brief(predicted, 50)}\nlabelled classes: {brief(sorted(known), 50)}'
+    misspelt = _resembling(missing, predicted) or _resembling(strange, known)
+    if misspelt or (missing and missing == labelled and whose == "the model's"):
         raise UserError(f'the classes do not match; names must be the same, in case too\n{lists}')
-    log.warning(f'{brief(unknown, 20)} cannot be found, and score zero\n{lists}')
+    if predicted and missing:
+        log.warning(f'{brief(missing, 20)} cannot be found, and score zero\n{lists}')
+
+
+def _resembling(names: Iterable[str], others: Iterable[str]) -> bool:
+    return bool(set(map(loose_name, names)) & set(map(loose_name, others)))
+
+
+def pair_outside_results(
+    results: Iterable[Result], dataset: LabelledSet, every_split: bool = True
+) -> tuple[list[Result], list[Photo]]:
+    """``pair_results`` for any tool's output, with its class names cleaned as labels are, and checked."""
+    pairs = pair_results(results, dataset, every_split)
+    cleaned = [replace(result, names=[clean_name(name) for name in result.names]) for result, _ in pairs]
+    photos = [photo for _, photo in pairs]
+    predicted = sorted({name for result in cleaned for name in result.names})
+    check_classes(predicted, photos, "the results'", dataset.classes)
+    return cleaned, photos
 
 
 def in_splits_of(some: Iterable[Photo], dataset: LabelledSet) -> list[Photo]:
@@ -82,7 +104,7 @@ def pair_results(
             width, height = photo.header.size
             raise UserError(
                 f'the result for {result.image} is for {result.width} x {result.height} pixels, '
-                f'but the upright photo is {width} x {height}'
+                f'but the photo is {width} x {height} with its EXIF orientation applied'
             )
         pairs.append((result, photo))
     if missing := [photo.name for photo in photos if not claims[photo]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from maizedet.core.results import Result
 from maizedet.labels import Photo
-from maizedet.metrics import evaluate, match_photo
+from maizedet.metrics.running import evaluate_results
 
 from .tables import table
 
@@ -35,7 +35,7 @@ class Facts:
 
 @dataclass(frozen=True)
 class Comparison:
-    """``figures`` are on upright envelopes for every model, and under ``oriented ...`` on the boxes themselves."""
+    """``figures`` are on axis-aligned envelopes for every model, and under ``oriented ...`` on the boxes themselves."""
 
     facts: dict[str, Facts]
     figures: dict[str, dict[str, float]]
@@ -47,7 +47,7 @@ class Comparison:
         for name, facts in self.facts.items():
             figures = [f'{100 * self.figures[name][key]:.1f}' if key in self.figures[name] else '-' for key in keys]
             training = facts.start, str(facts.epochs or '-'), str(facts.img_size or '-')
-            rows.append([name, 'oriented' if facts.oriented else 'upright', *training, *figures, *facts.costs()])
+            rows.append([name, 'oriented' if facts.oriented else 'axis-aligned', *training, *figures, *facts.costs()])
         return rows
 
     def __str__(self) -> str:
@@ -57,7 +57,6 @@ class Comparison:
 def like_for_like(results: list[Result], photos: list[Photo], classes: list[str], facts: Facts) -> dict[str, float]:
     figures = {}
     for oriented, prefix, keys in ((False, '', FIGURES), (True, 'oriented ', ORIENTED_FIGURES))[: 1 + facts.oriented]:
-        matches = [match_photo(result, photo, oriented) for result, photo in zip(results, photos, strict=True)]
-        overall = evaluate(matches, classes, oriented, facts.score_thr).overall
+        overall = evaluate_results(results, photos, classes, oriented, facts.score_thr).overall
         figures.update({prefix + key: overall[key] or 0 for key in keys})
     return figures

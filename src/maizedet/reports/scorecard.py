@@ -5,14 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from maizedet.core.files import atomic_write
+from maizedet.core.files import atomic_write, stamp
 from maizedet.core.progress import log
 from maizedet.metrics import Evaluation
 
 from .curves import draw_confusion, draw_pr_curves
 from .tables import evaluation_table
 
-METRICS_SIGNATURE = b'"mAP50"'
+
+def save_metrics(content: dict[str, Any], path: Path, command: str) -> None:
+    text = json.dumps({**stamp(command), **content}, indent=2, ensure_ascii=False)
+    with atomic_write(path) as file:
+        file.write(text.encode('utf-8', 'backslashreplace'))
 
 
 @dataclass(frozen=True)
@@ -35,21 +39,33 @@ class Report:
             evaluation_table(self.evaluation),
             f'mAP: IoU {facts["iou"]}; {facts["interpolation"]}'
             + (
-                f'; scores from {facts["score_floor"]}; input {facts["img_size"]} px, margin {facts["margin"]}'
+                f'; scores from {facts["score_floor"]}, the best {facts["max_detections"]} of a photo; '
+                f'input {facts["img_size"]} px, padding {facts["margin"]}'
                 if 'img_size' in facts
                 else ''
             ),
-            f'P, R and F1: at IoU 0.5 and score {facts["score_thr"]:g}, {facts["score_thr_source"]}',
+            "P, R and F1: each object's best class, at IoU 0.5 and "
+            f'score {facts["score_thr"]:g}, {facts["score_thr_source"]}',
         ]
+        rows = self.evaluation.by_class.items()
+        if stray := [
+            f'{row["false_alarms"]} {name}' for name, row in rows if row['false_alarms'] and not row['objects']
+        ]:
+            lines.append(f'False alarms of classes with no object here, counted in P and F1 of all: {", ".join(stray)}')
         if self.evaluation.oriented:
             lines.append('ProbIoU: the more lenient overlap that Ultralytics reports; never compare it with exact IoU')
         return '\n'.join(lines)
 
-    def save(self, out: Path | None, plot_folder: Path | None) -> None:
-        """The plots go beside ``out``, unless they have a folder of their own."""
+    def save(self, out: Path | None, plot_folder: Path | None, command: str = 'test') -> None:
+        """Writes the metrics file and the plots.
+
+        Args:
+            out: The metrics file, if one is wanted.
+            plot_folder: Where the plots go. By default, beside ``out``.
+            command: The command that the file names as its writer, and that may replace it.
+        """
         if out:
-            with atomic_write(out) as file:
-                file.write(json.dumps(self.to_dict(), indent=2, ensure_ascii=False).encode('utf-8', 'backslashreplace'))
+            save_metrics(self.to_dict(), out, command)
         prefix = plot_folder / self.conditions['split'] if plot_folder else out.with_suffix('') if out else None
         if prefix:
             draw_pr_curves(self.evaluation, Path(f'{prefix}_pr_curves.png'))

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from maizedet.core.files import atomic_write
+from maizedet.core.files import atomic_write, starts_with
 from maizedet.core.images import encode_jpeg
 from maizedet.core.sampling import evenly_spread
 from maizedet.labels import Photo
-from maizedet.metrics import Evaluation, evaluate, match_photo
+from maizedet.metrics import Evaluation
 from maizedet.metrics.evaluation import RECALLS
+from maizedet.metrics.running import evaluate_results
 
 from .curves import draw_confusion, epoch_scale
 from .figures import figure
@@ -20,9 +21,9 @@ from .mistakes import KEY, draw_panel
 from .sheets import as_html
 from .study_table import Run, StudyTable
 
-SIGNATURE = '<meta name="generator" content="maizedet">'
+FIRST_LINE = '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="generator" content="maizedet">'
 SHOWN_PHOTOS, PANEL_SIDE = 4, 400
-HEAD = f"""<!doctype html><html lang="en"><meta charset="utf-8">{SIGNATURE}
+HEAD = f"""{FIRST_LINE}
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <style>
@@ -34,12 +35,16 @@ img {{ max-width: 100% }} figure {{ display: inline-block; width: 400px; margin:
 </style>"""
 
 Runs = dict[str, list[Run]]
+is_study_page = starts_with(FIRST_LINE.encode())
 
 
 def write_page(title: str, summary: StudyTable, runs: Runs, photos: list[Photo], path: Path) -> None:
     """Its plots are also left in a ``figures`` folder beside it, for a paper."""
     plots = path.with_name('figures')
-    first = {name: _evaluation(own[0], photos, summary.oriented) for name, own in runs.items()}
+    first = {
+        name: evaluate_results(run.results, photos, [], summary.oriented, run.facts.score_thr)
+        for name, (run, *_) in runs.items()
+    }
     confusions = []
     for position, (name, evaluation) in enumerate(first.items(), start=1):
         draw_confusion(evaluation, plot := plots / f'confusion_{position}.png')
@@ -66,11 +71,6 @@ def write_page(title: str, summary: StudyTable, runs: Runs, photos: list[Photo],
 def _image(content: bytes, description: str) -> str:
     kind = 'png' if content.startswith(b'\x89PNG') else 'jpeg'
     return f'<img alt="{escape(description)}" src="data:image/{kind};base64,{base64.b64encode(content).decode()}">'
-
-
-def _evaluation(run: Run, photos: list[Photo], oriented: bool) -> Evaluation:
-    matches = [match_photo(result, photo, oriented) for result, photo in zip(run.results, photos, strict=True)]
-    return evaluate(matches, [], oriented, run.facts.score_thr)
 
 
 def _style(position: int) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from maizedet.core.errors import counted
 from maizedet.core.progress import track
 from maizedet.core.results import Result
 from maizedet.labels import Photo
-from maizedet.metrics import match_photo
 from maizedet.metrics.bootstrap import CONFIDENCE, Difference, difference, draws, weighted_map
+from maizedet.metrics.running import match_photos
 
 from .comparing import Facts
 from .tables import table
@@ -38,14 +38,7 @@ class StudyTable:
     def of(cls, runs: dict[str, list[Run]], photos: list[Photo], notes: list[str]) -> 'StudyTable':
         oriented, counts = all(own[0].facts.oriented for own in runs.values()), draws(len(photos))
         resampled = {
-            name: np.array(
-                [
-                    weighted_map(
-                        [match_photo(*pair, oriented) for pair in zip(run.results, photos, strict=True)], counts
-                    )
-                    for run in own
-                ]
-            )
+            name: np.array([weighted_map(match_photos(run.results, photos, oriented), counts) for run in own])
             for name, own in track(runs.items(), 'resampling')
         }
         baseline, *others = runs

@@ -9,6 +9,7 @@ import onnxruntime
 from maizedet.core.boxes import from_xyxy
 from maizedet.core.errors import UserError
 from maizedet.core.files import check_size
+from maizedet.core.progress import log
 
 from .board import thread_count
 from .model_info import ModelInfo, check_format_version
@@ -49,15 +50,24 @@ class OnnxNetwork:
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise UserError(f'{path}: its description is not valid ({type(error).__name__}: {error})') from None
         self.from_mmdeploy = outputs == MMDEPLOY_OUTPUTS
+        self._warn_of_limit = not described.get('all_candidates')
 
     def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, np.ndarray]:
         if self.from_mmdeploy:
-            return self._run_mmdeploy_graph(pixels)
+            return self._run_mmdeploy_graph(pixels, score_thr)
         boxes, scores = self.session.run(None, {'image': pixels, 'score_thr': np.array(score_thr, np.float32)})
         return boxes, scores
 
-    def _run_mmdeploy_graph(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _run_mmdeploy_graph(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, np.ndarray]:
         (dets,), (labels,) = self.session.run(None, {'input': pixels.transpose(2, 0, 1)[None] / np.float32(255)})
+        passing = dets[:, -1] >= score_thr
+        if self._warn_of_limit and passing.all():
+            self._warn_of_limit = False
+            log.warning(
+                f'{self.path} gives only its best {len(dets)} candidates, and all of them pass the threshold, so '
+                'objects may be missed. Export it again with pre_top_k=-1, as in the shipped deploy configs'
+            )
+        dets, labels = dets[passing], labels[passing]
         scores = np.full((len(dets), len(self.info.classes)), -1, np.float32)
         scores[np.arange(len(dets)), labels] = dets[:, -1]
         return dets[:, :5] if self.info.oriented else from_xyxy(dets[:, :4])[:, :4], scores

@@ -119,4 +119,5 @@ class Predictor:
             best = best_class_mask(boxes, scores, labels)
             boxes, scores, labels = boxes[best], scores[best], labels[best]
         names = [self.info.classes[label] for label in labels]
-        return Result(name, letterbox.width, letterbox.height, names, scores, to_corners(boxes), self.info.oriented)
+        size, corners = (letterbox.width, letterbox.height), to_corners(boxes)
+        return Result(name, *size, names, scores, corners, self.info.oriented, model_score_thr=self.info.score_thr)
