@@ -30,7 +30,7 @@ def photos(sample, tmp_path):
     return tmp_path / 'photos'
 
 
-def test_files_arrays_and_turned_photos_give_the_same_boxes(detector, photos):
+def test_files_arrays_and_exif_rotated_photos_give_the_same_boxes(detector, photos):
     plain, soil, sideways = detector(photos)
     assert (len(plain) > 3, len(soil), sideways.image) == (True, 0, '行 3/sideways.png')
     with Image.open(photos / sideways.image) as image:
@@ -48,9 +48,11 @@ def test_boxes_are_in_pixels_of_a_large_photo(detector, photos):
     assert np.linalg.norm(large.boxes[:, :2] / 8 - small.boxes[0, :2], axis=1).min() < 2
 
 
-@pytest.mark.parametrize('array', [np.zeros((8, 8, 3)), np.zeros((3, 8, 8), np.uint8), np.zeros((0, 8, 3), np.uint8)])
+@pytest.mark.parametrize(
+    'array', [np.zeros((8, 8), bool), np.zeros((3, 8, 8), np.uint8), np.zeros((0, 8, 3), np.uint8)]
+)
 def test_an_array_that_is_no_image_is_refused(detector, array):
-    with pytest.raises(UserError, match='uint8 of shape'):
+    with pytest.raises(UserError, match='must hold numbers in the shape'):
         detector(array)
 
 

@@ -12,7 +12,7 @@ from support import save_photo, write
 
 @pytest.mark.parametrize('suffix', ['.jpg', '.png', '.webp', '.tif'])
 @pytest.mark.parametrize('orientation', range(1, 9))
-def test_pixels_are_upright_as_pillow_shows_them(tmp_path, orientation, suffix):
+def test_the_exif_orientation_is_applied_as_pillow_does(tmp_path, orientation, suffix):
     path = save_photo(tmp_path / f'a{suffix}', orientation=orientation)
     pixels, header = read_image(path)
     with Image.open(path) as image:

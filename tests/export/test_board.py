@@ -13,7 +13,7 @@ import pytest
 
 import maizedet
 from maizedet import Detector, UserError
-from maizedet.runtime import video
+from maizedet.runtime import cameras, video
 from maizedet.runtime.board import conditions
 from support import ROWS_MODEL, on_the_board, save_photo, write
 
@@ -102,7 +102,7 @@ def test_a_cut_video_keeps_its_results_and_fails(cli, exported):
 
 def test_a_slow_reader_gets_the_newest_frame(monkeypatch):
     monkeypatch.setattr(cv2, 'VideoCapture', FakeCamera)
-    shots, numbers = video.read_camera('0'), []
+    shots, numbers = cameras.read_camera('0'), []
     for number, _, pixels in islice(shots, 4):
         assert pixels[0, 0, 0] == number
         numbers.append(number)
@@ -121,6 +121,9 @@ def test_a_camera_that_stops_or_never_opens_is_reported(cli, exported, monkeypat
     assert 'camera/000004' in kept
     message = cli('predict', exported, 'rtsp://user:secret@camera.invalid/1', '--out', 'live.jsonl').err
     assert ('does not open' in message, 'secret' in message, Path('live.jsonl').read_text()) == (True, False, kept)
+    for source in ('0', save_photo(Path('a.jpg'))):
+        assert 'cannot be made again' in cli('predict', exported, source, '--out', 'live.jsonl').err
+    assert (Path('live.jsonl').read_text(), json.loads(kept.splitlines()[0])['time']) == (kept, 0)
 
 
 def test_the_stages_are_all_of_the_wall_time(exported, monkeypatch):

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from maizedet import Camera, PlantStream, UserError
 from maizedet.field.stand import Stand
 from maizedet.field.tracker import Plant, Tracker
 from maizedet.field.travel import LoggedTravel, VisualTravel
+from maizedet.runtime.video import read_video
+from media import film, with_files_up_to
 from row_simulator import PAPERS_CAMERA, SIZE, Conditions, judge, project, simulate
 from support import on_the_board, write
 
@@ -106,6 +109,52 @@ def test_an_event_is_on_disk_before_the_next_frame_is_read(monkeypatch):
     assert set(seen) == {(count, count) for count in range(6)}
 
 
+def test_a_second_run_never_erases_events(cli):
+    _, results = stored(Conditions(), count=5)
+    words = 'track', '--detections', results, '--fps', 20, '--speed', 1, '--camera', 'camera.yaml', '--out', 'e.jsonl'
+    assert cli(*words).status == 0
+    first, again = Path('e.jsonl').read_text(), cli(*words)
+    assert (again.status, 'never erased' in again.err) == (1, True)
+    assert (first.count('\n'), Path('e.jsonl').read_text()) == (5, first)
+
+
+def one_plant(box_at, score=0.9, **extra):
+    """Replays a plant 1 m ahead and 0.1 m to the right, whose box is a function of its ground point."""
+    lines = []
+    for frame in range(19):
+        (point,) = project(PAPERS_CAMERA, np.array([[1 - frame / 20, 0.1]]))
+        left, top, right, bottom = box_at(*point)
+        corners = [[left, top], [right, top], [right, bottom], [left, bottom]]
+        found = [{'class': 'rsj', 'score': score, 'corners': corners}] * bool(point[1] > 0)
+        lines.append({'image': f'{frame}.jpg', 'width': 960, 'height': 720, 'detections': found, **extra})
+    results = write(Path('results.jsonl'), '\n'.join(map(json.dumps, lines)))
+    plants = PlantStream(detections=results, fps=20, speed=1, camera=PAPERS_CAMERA)
+    return [(round(plant.along_m, 2), round(plant.across_m, 2)) for plant in plants]
+
+
+def stem(x, y):
+    return x - 6, y - 40, x + 6, y
+
+
+def test_a_cut_box_places_a_plant_only_if_its_foot_is_in_view(capsys):
+    assert one_plant(lambda x, y: (x - 6, 0, x + 6, y)) == [(1, 0.1)]
+    assert one_plant(lambda x, y: (x - 450, y - 40, min(x + 450, 960), y)) == []
+    assert "cut by the frame's bottom or side" in capsys.readouterr().err
+
+
+def test_replay_takes_the_models_threshold_or_else_says_which(capsys):
+    assert one_plant(stem, 0.1, model_score_thr=0.05) == [(1, 0.1)]
+    assert one_plant(stem, 0.4, model_score_thr=0.5) == []
+    assert not capsys.readouterr().err
+    assert one_plant(stem, 0.1) == []
+    assert capsys.readouterr().err.count('scores under 0.25 are left out') == 1
+
+
+def test_a_copy_of_unfinished_results_is_called_incomplete(capsys):
+    one_plant(stem, last=False)
+    assert 'is incomplete' in capsys.readouterr().err
+
+
 def test_a_wrong_speed_is_noticed(cli):
     _, results = stored(Conditions())
     run = cli('track', '--detections', results, '--fps', 20, '--speed', 1.25, '--camera', 'camera.yaml')
@@ -133,6 +182,25 @@ def test_from_a_video_through_an_exported_model_to_events(drive, exported, logge
     assert (outcome.counts.tolist(), outcome.false) == ([1] * len(plants), 0)
     assert outcome.errors.max() < (0.02 if logged else 0.08)
     assert Path('tracked.mp4').exists() != logged
+
+
+def test_replay_gives_the_very_events_of_direct_tracking(drive, exported):
+    shots = islice(read_video(drive / 'drive.mp4'), 30)
+    video = film('late.mkv', [shot.pixels for shot in shots], ticks=range(6, 36))  # its timestamps start at 0.3 s
+    maizedet.predict(exported, video, score_thr=0.001, all_classes=True, out='all.jsonl')
+    options = {'camera': drive / 'camera.yaml', 'travel': drive / 'travel.csv'}
+    direct = list(PlantStream(exported, video, **options))
+    assert len(direct) > 3
+    assert list(PlantStream(detections='all.jsonl', **options)) == direct
+
+
+def test_a_full_disk_costs_the_annotated_video_but_no_event(drive, exported):
+    video = film('short.mkv', [shot.pixels for shot in islice(read_video(drive / 'drive.mp4'), 30)])
+    options = '--camera', drive / 'camera.yaml', '--travel', drive / 'travel.csv'
+    run = with_files_up_to(100_000, 'track', exported, video, *options, '--out', 'e.jsonl', '--show', 'a.mp4')
+    assert (run.returncode, 'a.mp4 could not be written' in run.stderr, Path('a.mp4').exists()) == (1, True, False)
+    direct = PlantStream(exported, video, camera=drive / 'camera.yaml', travel=drive / 'travel.csv')
+    assert events_in('e.jsonl') == list(direct) != []
 
 
 def test_ground_without_texture_is_not_guessed_at():

@@ -17,7 +17,7 @@ FORKS = {
     'onedl-mmdetection': ('mmdet',),
     'onedl-mmrotate': ('mmrotate',),
 }
-BOARD = ('numpy', 'pillow', 'onnxruntime')
+BOARD = ('numpy', 'pillow', 'av', 'tifffile', 'imagecodecs', 'onnxruntime')
 TRAINING = ('torch', 'torchvision', *FORKS, 'timm', 'onnx')
 INSTALL = f'pip install -r {shipped_folder() / "requirements" / "edge.txt"}'
 INSTALL_ALL = f'{INSTALL} -r {shipped_folder() / "requirements" / "runtime.txt"}'
@@ -25,7 +25,12 @@ INSTALL_ALL = f'{INSTALL} -r {shipped_folder() / "requirements" / "runtime.txt"}
 
 @dataclass
 class Diagnosis:
-    """Each problem comes with its remedy."""
+    """What ``doctor`` found.
+
+    Args:
+        facts: Versions and hardware, by name.
+        problems: Each problem, with its remedy.
+    """
 
     facts: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)

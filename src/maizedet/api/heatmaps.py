@@ -37,8 +37,19 @@ def heatmap(
     device: str | None = None,
     threads: int | None = None,
 ) -> list[Path]:
-    """Draws each photo's Grad-CAM maps side by side. Labels come from ``data``, or else from beside the photos."""
-    frames = evenly_spread(files(Path(source), Path(out)), limit)
+    """Draws each photo's Grad-CAM maps side by side.
+
+    Args:
+        models: Checkpoints or zoo names, one for each panel.
+        source: A photo or a folder.
+        out: The folder for the pictures, whose paths are returned.
+        data: The dataset whose labels mark the mistakes. By default, the labels beside the photos.
+        limit: Draws only so many photos, evenly spread.
+        read_options: How to read the labels.
+        device: ``cpu``, ``cuda`` or another PyTorch device. By default, a GPU where there is one.
+        threads: CPU threads. By default, one for each core.
+    """
+    frames = evenly_spread(files(Path(source)), limit)
     detectors = [Detector(model, None, device, threads) for model in models]
     for model, detector in zip(models, detectors, strict=True):
         if not isinstance(getattr(detector.network, 'model', None), YOLODetector):

@@ -30,7 +30,12 @@ STAGES = ('decode', 'resize', 'network', 'nms')
 
 @dataclass(frozen=True)
 class Timing:
-    """``milliseconds`` has a row for each call, the first one too, and a column for each stage."""
+    """What ``bench`` measured.
+
+    Args:
+        milliseconds: A row for each call, the first one too, and a column for each stage.
+        conditions: The model, source, threads, versions and machine, in words.
+    """
 
     milliseconds: np.ndarray
     conditions: dict[str, str]
@@ -61,7 +66,16 @@ def bench(
     device: str | None = None,
     threads: int | None = None,
 ) -> Timing:
-    """Times each stage from file to boxes, going round the source. The default source is one synthetic photo."""
+    """Times each stage from file to boxes, going round the source.
+
+    Args:
+        model: A checkpoint, an exported ``.onnx`` file or a zoo name.
+        source: A photo, a folder, a video or a camera. By default, one synthetic photo.
+        runs: The number of calls after the first.
+        score_thr: The lowest score that is reported. By default, the model's own.
+        device: ``cpu``, ``cuda`` or another PyTorch device. By default, a GPU where there is one.
+        threads: CPU threads. By default, one for each core.
+    """
     if runs < 1:
         raise UserError(f'runs is {runs}; it must be at least 1')
     started = time.perf_counter()
@@ -91,7 +105,8 @@ def latency(network: Network, photos: list[Photo]) -> float:
 
 def _endless(source: PathLike | int) -> Iterator[Frame]:
     while True:
-        yield from frames(source)
+        series = frames(source)
+        yield from cycle(series) if isinstance(series, list) else series
 
 
 def time_stages(predictor: Predictor, series: Iterable[Frame], runs: int) -> np.ndarray:

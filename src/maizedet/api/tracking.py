@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from maizedet.core.errors import UserError, brief
-from maizedet.core.files import PathLike, check_replaceable, line_output
+from maizedet.core.files import PathLike, append_whole, check_replaceable, claim, starts_with, write_to_stdout
 from maizedet.core.images import is_drawing
 from maizedet.core.letterbox import Letterbox
 from maizedet.core.postprocess import check_threshold
@@ -20,18 +21,18 @@ from maizedet.field.camera import Camera
 from maizedet.field.pictures import draw_grid, draw_row_map, draw_tracks
 from maizedet.field.replay import replay
 from maizedet.field.stand import Stand
-from maizedet.field.tracker import Plant, Tracker
+from maizedet.field.tracker import Plant, Tracker, shows_its_foot
 from maizedet.field.travel import LoggedTravel, Travel, VisualTravel, steady
 from maizedet.labels.dataset import SYNTHETIC_MARKER
 from maizedet.labels.writing import check_new_folder
 from maizedet.reports.drawing import LONG_SIDE, save_drawing
 from maizedet.runtime import video
+from maizedet.runtime.cameras import is_camera
 from maizedet.runtime.sources import frames
 from maizedet.synthetic.drive import write_drive
 
 from .detector import Detector
 
-EVENTS_SIGNATURE = b'"along_m"'
 # With fewer sightings than this, plants are missed whatever the tracker does.
 FEW_SIGHTINGS = 3
 MOST_SLIP = 0.1
@@ -40,8 +41,20 @@ MOST_SLIP = 0.1
 class PlantStream:
     """``for plant in PlantStream(MODEL, SOURCE, camera=FILE)`` gives each ``Plant`` as soon as it is confirmed.
 
-    ``detections`` replays stored results in place of a model and a source. Travel comes from ``speed``, from the
-    ``travel`` log or function of seconds, or else from the frames.
+    Args:
+        model: A checkpoint, an exported ``.onnx`` file or a zoo name.
+        source: A video, or a camera's number or address.
+        camera: A camera file, or a ``Camera``.
+        detections: A results file to replay, in place of a model and a source.
+        fps: Frames a second, in place of the times in the video or the results. A raw stream needs it.
+        speed: A steady speed in metres a second.
+        travel: A CSV log of ``time_s`` and ``distance_m``, or a function from seconds to metres. Without it or
+            ``speed``, the travel is found from the frames.
+        only_class: The plants' class, where there are several.
+        score_thr: The lowest score that is tracked. By default the model's own, also in a replay.
+        show: A new ``.mp4`` file for an annotated video.
+        device: ``cpu``, ``cuda`` or another PyTorch device. By default, a GPU where there is one.
+        threads: CPU threads. By default, one for each core.
     """
 
     def __init__(
@@ -64,28 +77,32 @@ class PlantStream:
             raise UserError('track takes MODEL SOURCE, or else --detections RESULTS.jsonl')
         if detections and (show or (speed is None and travel is None)):
             raise UserError('stored results hold no pictures, so they need --speed or --travel, and cannot be shown')
-        if source is not None and (fps or not (video.is_video(source) or video.is_camera(source))):
-            raise UserError(f'{source}: after the model, track needs a video file or a camera, and no --fps')
+        if source is not None and not (video.is_video(source) or is_camera(source)):
+            raise UserError(f'{source}: after the model, track needs a video file or a camera')
+        self.fps = fps or (video.frame_rate(Path(str(source))) if video.is_video(source) else video.USUAL_FPS)
+        if not self.fps:
+            raise UserError(f'{source} does not say its frame rate; give it with --fps')
         check_threshold(score_thr)
         self.camera = camera if isinstance(camera, Camera) else Camera.load(Path(camera))
-        self.travel, self.only_class, self.score_thr = _known_travel(speed, travel), only_class, score_thr or 0
-        self.show, self.source, self.travel_m = Path(show) if show else None, source, 0.0
+        self.travel, self.only_class = _known_travel(speed, travel), only_class
+        self.show, self.travel_m, self.detections, self.cut_detections = Path(show) if show else None, 0.0, 0, 0
         if self.show and (self.show.exists() or self.show.suffix.lower() != '.mp4'):
             raise UserError(f'{show}: name a new .mp4 file for the annotated video')
         self.classes: set[str] = set()
         self.results: Iterator[tuple[Result, np.ndarray | None]]
         if model is not None and source is not None:
-            detector = Detector(model, score_thr, device, threads)
+            series, detector = frames(source, fps), Detector(model, score_thr, device, threads)
             self._note_classes(detector.classes, complete=True)
-            self.results = ((result, pixels) for result, _, pixels in detector.run(frames(source)))
+            # Rounded as a results file is, so that a replay gives the very same events.
+            self.results = ((Result.from_dict(result.to_dict()), pixels) for result, _, pixels in detector.run(series))
         else:
-            self.results = ((result, None) for result in replay(Path(detections or ''), fps))
+            self.results = ((result, None) for result in replay(Path(detections or ''), fps, score_thr))
 
     def __iter__(self) -> Iterator[Plant]:
         tracker, travel, warned = None, self.travel, False
         with ExitStack() as stack:
             if self.show:
-                write = stack.enter_context(video.video_writer(self.show, video.frame_rate(self.source)))
+                write = stack.enter_context(video.video_writer(self.show, self.fps))
             for result, pixels in with_progress(self.results, 'tracking'):
                 tracker = tracker or Tracker(self.camera.view(result.width, result.height))
                 travel = travel or VisualTravel(tracker.view)
@@ -93,7 +110,7 @@ class PlantStream:
                     raise UserError(f'{result.image} is not the size of the first frame')
                 result, time = self._plants_in(result), result.time or 0
                 self.travel_m = travel(time, pixels)
-                yield from tracker.update(time, self.travel_m, result.ground_points, result.scores)
+                yield from tracker.update(time, self.travel_m, *self._ground_points(result))
                 if not warned and (warned := abs(tracker.slip) > MOST_SLIP):
                     log.warning(
                         f'the travel differs by {tracker.slip:+.0%} from the motion of the plants, so they may be '
@@ -101,13 +118,23 @@ class PlantStream:
                     )
                 if self.show and pixels is not None:
                     write(draw_tracks(pixels, result, tracker))
-        self._note_classes([], complete=bool(self.classes))
-        yield from tracker.finish() if tracker else ()
+            self._note_classes([], complete=bool(self.classes))
+            yield from tracker.finish() if tracker else ()
+        if self.cut_detections > self.detections / 2:
+            log.warning(
+                f"{self.cut_detections} of {self.detections} boxes were cut by the frame's bottom or side and could "
+                'not be placed, so plants may be missing. Aim the camera so that it sees whole plants'
+            )
+
+    def _ground_points(self, result: Result) -> tuple[np.ndarray, np.ndarray]:
+        whole = shows_its_foot(result)
+        self.detections += len(result)
+        self.cut_detections += int((~whole).sum())
+        return result.ground_points[whole], result.scores[whole]
 
     def _plants_in(self, result: Result) -> Result:
         self._note_classes(result.names)
-        wanted = np.array([self.only_class in (None, name) for name in result.names], bool)
-        return result.select(wanted & (result.scores >= self.score_thr))
+        return result.select(np.array([self.only_class in (None, name) for name in result.names], bool))
 
     def _note_classes(self, names: list[str], complete: bool = False) -> None:
         self.classes.update(names)
@@ -126,22 +153,27 @@ def _known_travel(speed: float | None, travel: Any) -> Travel | None:
 def track(
     model: PathLike | None = None, source: PathLike | int | None = None, *, out: PathLike | None = None, **options: Any
 ) -> Stand:
-    """Writes each plant as a JSON line at once, to ``out`` or standard output, and draws a row map beside ``out``.
+    """Writes each plant as a JSON line at once, and returns the stand.
 
-    The options are those of ``PlantStream``. A camera runs until Ctrl-C.
+    Args:
+        model: A checkpoint, an exported ``.onnx`` file or a zoo name.
+        source: A video, or a camera's number or address. A camera runs until Ctrl-C.
+        out: A new file for the events, which gets a row map beside it. By default, standard output.
+        **options: The other arguments of ``PlantStream``.
     """
     path = Path(out) if out else None
     row_map = path and path.with_name(f'{path.stem}_map.png')
-    if path and row_map:
-        check_replaceable(path, EVENTS_SIGNATURE)
-        check_replaceable(row_map, is_drawing)
-    stream, places, sightings = PlantStream(model, source, **options), [], 0
-    ending = (KeyboardInterrupt,) if video.is_camera(source) else ()
-    with line_output(path, live=True) as write, suppress(*ending):
-        for plant in stream:
-            write(json.dumps(plant.to_dict()).encode() + b'\n')
-            places.append((plant.along_m, plant.across_m))
-            sightings += plant.sightings
+    places, sightings = [], 0
+    with claim(path, _refuse_earlier_events):
+        if row_map:
+            check_replaceable(row_map, is_drawing)
+        stream, write = PlantStream(model, source, **options), partial(append_whole, path) if path else write_to_stdout
+        with suppress(*[KeyboardInterrupt] * is_camera(source)):
+            for plant in stream:
+                write(json.dumps(plant.to_dict()).encode() + b'\n')
+                places.append((plant.along_m, plant.across_m))
+                sightings += plant.sightings
+        write(b'')  # a drive without plants leaves an empty file
     stand = Stand.of(places, stream.travel_m)
     synthetic = Path(str(source or options.get('detections'))).with_name(SYNTHETIC_MARKER).is_file()
     log.info(f'{"synthetic drive: " * synthetic}{stand}')
@@ -156,8 +188,22 @@ def track(
     return stand
 
 
+def _refuse_earlier_events(file: BinaryIO) -> bool:
+    """No file is replaced. One with events is refused for its own reason."""
+    if starts_with(b'{"plant": ')(file):
+        raise UserError(f'{file.name} holds the events of an earlier run, which are never erased; choose another name')
+    return False
+
+
 def show_grid(source: PathLike, *, camera: PathLike, out: PathLike, step: float = 0.1) -> None:
-    """Draws ground lines ``step`` metres apart over a photo, or over a video's or camera's first frame."""
+    """Draws a metric grid on the ground of a photo, to check a camera file.
+
+    Args:
+        source: A photo, or a video or camera for its first frame.
+        camera: The camera file.
+        out: The ``.jpg`` file to write.
+        step: Metres between the lines.
+    """
     if not 0.01 <= step <= 10:
         raise UserError(f'the step is {step:g}; it must be from 0.01 to 10, in metres')
     if Path(out).suffix.lower() not in ('.jpg', '.jpeg'):
@@ -170,7 +216,13 @@ def show_grid(source: PathLike, *, camera: PathLike, out: PathLike, step: float 
 
 
 def make_drive(out: PathLike, *, seconds: float = 12, seed: int = 0) -> None:
-    """Generates a synthetic video of a drive along a row, with its camera file, travel log and true plants."""
+    """Generates a synthetic video of a drive along a row, with its camera file, travel log and true plants.
+
+    Args:
+        out: A new or empty folder.
+        seconds: The video's length.
+        seed: Chooses the plants, the soil and the speed.
+    """
     if not 2 <= seconds <= 3600 or seed < 0:
         raise UserError('a drive lasts from 2 to 3600 seconds, and needs a seed from 0')
     check_new_folder(Path(out))

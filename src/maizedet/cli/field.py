@@ -14,12 +14,16 @@ def add_commands(commands: Any) -> None:
     parser.add_argument('model', nargs='?', metavar='MODEL', help=MODEL_HELP)
     parser.add_argument('source', nargs='?', metavar='SOURCE', help="a video, or a camera's number or address")
     parser.add_argument('--detections', metavar='RESULTS.jsonl', help='replay stored results in place of a model')
-    parser.add_argument('--fps', type=float, metavar='N', help='their frame rate (default: their stored times)')
+    parser.add_argument(
+        '--fps', type=float, metavar='N', help='the frame rate of the video or results (default: their own times)'
+    )
     parser.add_argument('--camera', required=True, metavar='FILE', help=CAMERA_HELP)
     parser.add_argument('--speed', type=float, metavar='M_PER_S', help='a steady speed (default: found from the video)')
     parser.add_argument('--travel', metavar='FILE.csv', help='a log of time_s and distance_m, in place of --speed')
     parser.add_argument('--class', dest='only_class', metavar='NAME', help="the plants' class, where there are several")
-    parser.add_argument('--out', metavar='EVENTS.jsonl', help='also draws a row map (default: standard output)')
+    parser.add_argument(
+        '--out', metavar='EVENTS.jsonl', help='a new file; also draws a row map (default: standard output)'
+    )
     parser.add_argument('--show', metavar='FILE.mp4', help='write an annotated video')
     add_threshold(parser)
     add_hardware(parser)

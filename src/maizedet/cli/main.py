@@ -28,6 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors='backslashreplace')  # a terminal that cannot show a name must not stop the work
+    os.environ.setdefault('OPENCV_LOG_LEVEL', 'OFF')  # our own message names the file and the cause
     parser = build_parser()
     if not (sys.argv[1:] if arguments is None else arguments):
         parser.print_help()

@@ -20,6 +20,12 @@ def add_commands(commands: Any) -> None:
     parser.add_argument('source', metavar='SOURCE', help=SOURCE_HELP)
     add_threshold(parser)
     parser.add_argument(
+        '--all-classes',
+        action='store_true',
+        help='every class that passes on an object, as mAP needs, not only the best',
+    )
+    parser.add_argument('--fps', type=float, metavar='N', help="a video's frame rate (default: its own timestamps)")
+    parser.add_argument(
         '--out', metavar='PATH', help='a file, or a folder for a label format (default: standard output)'
     )
     parser.add_argument(

@@ -16,7 +16,6 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -82,24 +81,21 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
 
 
-@contextmanager
-def line_output(path: Path | None, live: bool) -> Iterator[Callable[[bytes], None]]:
-    """Writes to a file, or else to standard output. What is ``live`` cannot be made again, so it is never held back."""
-    with ExitStack() as stack:
+def append_whole(path: Path, content: bytes) -> None:
+    """Adds all of ``content`` to the file at once, or on a full disk none of it."""
+    with naming_failed_write(path), path.open('ab', buffering=0) as file:
+        start, rest = file.tell(), memoryview(content)
+        try:
+            while rest:
+                rest = rest[file.write(rest) :]
+        except OSError:
+            file.truncate(start)
+            raise
 
-        @cache  # a live file is opened late, so that a false start costs no earlier output
-        def file() -> BinaryIO:
-            if not path:
-                return sys.stdout.buffer
-            path.parent.mkdir(parents=True, exist_ok=True)
-            return stack.enter_context(path.open('wb') if live else atomic_write(path))
 
-        def write(line: bytes) -> None:
-            file().write(line)
-            file().flush()
-
-        yield write
-        file()
+def write_to_stdout(content: bytes) -> None:
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()
 
 
 def check_size(path: PathLike, size: int, limit: int) -> None:

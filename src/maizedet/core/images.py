@@ -1,4 +1,4 @@
-"""Reading photos. Pixels are always RGB bytes in the upright frame, with EXIF orientation applied."""
+"""Reading photos. Pixels are always RGB bytes with the EXIF orientation applied."""
 
 import io
 import struct
@@ -8,9 +8,12 @@ from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from .bit_depth import to_rgb_bytes
 from .errors import UserError
+from .orientation import ORIENTATIONS, apply_orientation
+from .tiff import MAGIC_NUMBERS, read_tiff, tiff_size
 
 SUFFIXES = ('.jpg', '.jpeg', '.jfif', '.mpo', '.png', '.bmp', '.tif', '.tiff', '.webp')
 # Photos that cannot be decoded. They are still found, so that each gets a message and none is passed over.
@@ -25,18 +28,6 @@ REDUCED_JPEG = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2:
 if Image.MAX_IMAGE_PIXELS:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
-# For each EXIF orientation: swap the axes, then mirror x, then mirror y.
-TURNS = {
-    1: (False, False, False),
-    2: (False, True, False),
-    3: (False, True, True),
-    4: (False, False, True),
-    5: (True, False, False),
-    6: (True, True, False),
-    7: (True, True, True),
-    8: (True, False, True),
-}
-
 
 class Header(NamedTuple):
     """``is_drawing`` marks a picture that maizedet drew, such as a plot or a photo with boxes on it."""
@@ -48,13 +39,13 @@ class Header(NamedTuple):
 
     @property
     def size(self) -> tuple[int, int]:
-        """Width and height of the upright photo."""
+        """Width and height with the EXIF orientation applied."""
         width, height = self.stored_size
-        return (height, width) if TURNS[self.orientation][0] else (width, height)
+        return (height, width) if ORIENTATIONS[self.orientation].swaps_axes else (width, height)
 
     def to_upright(self, x: float, y: float) -> tuple[float, float]:
-        """A point of the stored frame in the upright one."""
-        (swap, mirror_x, mirror_y), (width, height) = TURNS[self.orientation], self.size
+        """A point of the stored pixels, once the EXIF orientation is applied."""
+        (swap, mirror_x, mirror_y), (width, height) = ORIENTATIONS[self.orientation], self.size
         x, y = (y, x) if swap else (x, y)
         return width - x if mirror_x else x, height - y if mirror_y else y
 
@@ -64,10 +55,8 @@ def read_header(path: Path, content: bytes | None = None) -> Header:
     if path.suffix.lower() in UNSUPPORTED_SUFFIXES:
         raise UserError(f'{path}: {path.suffix} photos cannot be read; export them as JPEG')
     try:
-        with Image.open(
-            path if content is None else io.BytesIO(content), formats=('JPEG', 'PNG', 'BMP', 'TIFF', 'WEBP')
-        ) as image:
-            header = Header(image.size, _orientation(image), image.format in ('JPEG', 'MPO'), _is_signed(image))
+        with path.open('rb') if content is None else io.BytesIO(content) as file:
+            header = _header_in(path, file)
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise UserError(f'{path}: {TOO_LARGE}') from None
     except UnidentifiedImageError:
@@ -78,6 +67,15 @@ def read_header(path: Path, content: bytes | None = None) -> Header:
     if width * height > MAX_PIXELS:
         raise UserError(f'{path}: {TOO_LARGE}')
     return header
+
+
+def _header_in(path: Path, file: BinaryIO) -> Header:
+    is_tiff = file.read(4) in MAGIC_NUMBERS
+    file.seek(0)
+    if is_tiff:  # every viewer applies a TIFF's orientation, so its labels are never in the stored frame
+        return Header(tiff_size(path, file))
+    with Image.open(file, formats=('JPEG', 'PNG', 'BMP', 'WEBP')) as image:
+        return Header(image.size, _orientation(image), image.format in ('JPEG', 'MPO'), _is_signed(image))
 
 
 def _is_signed(image: Image.Image) -> bool:
@@ -94,7 +92,7 @@ def is_drawing(file: BinaryIO) -> bool:
 
 
 def _orientation(image: Image.Image) -> int:
-    # Not `getexif`, which decodes a whole PNG. A TIFF has no such block, and both libraries turn it themselves.
+    # Not `getexif`, which decodes a whole PNG.
     if not image.info.get('exif'):
         return 1
     exif = Image.Exif()
@@ -105,28 +103,51 @@ def _orientation(image: Image.Image) -> int:
             tag = exif.get(ExifTags.Base.Orientation)
         except (SyntaxError, struct.error):  # viewers show a photo with a broken block as it is stored
             return 1
-    return int(tag) if tag in TURNS else 1
+    return int(tag) if tag in ORIENTATIONS else 1
 
 
 def read_image(path: Path, long_side: int | None = None, content: bytes | None = None) -> tuple[np.ndarray, Header]:
     """The pixels and header. With ``long_side``, a large JPEG is decoded at a fraction that is still that long."""
     header = read_header(path, content)
     width, height = header.stored_size
-    flags = cv2.IMREAD_COLOR
+    content = path.read_bytes() if content is None else content
+    if content.startswith(MAGIC_NUMBERS):
+        return read_tiff(path, content), header
+    flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
     if long_side and header.is_jpeg:
         # Only exact fractions: a rounded-up size would shift the pixels against the labels.
         fitting = (n for n in REDUCED_JPEG if width % n == height % n == 0 and max(width, height) >= n * long_side)
         flags = REDUCED_JPEG.get(next(fitting, 1), flags)
-    encoded = np.frombuffer(path.read_bytes() if content is None else content, np.uint8)
-    pixels = cv2.imdecode(encoded, flags | cv2.IMREAD_IGNORE_ORIENTATION)
+    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags | cv2.IMREAD_IGNORE_ORIENTATION)
     if pixels is None:
         raise UserError(f'{path}: the photo is damaged or cut short')
-    swap, mirror_x, mirror_y = TURNS[header.orientation]
-    if swap:
-        pixels = cv2.transpose(pixels)
-    if mirror_x or mirror_y:
-        pixels = cv2.flip(pixels, -1 if mirror_x and mirror_y else int(mirror_x))
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels), header
+    pixels = apply_orientation(pixels, header.orientation)
+    return to_rgb_bytes(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)), header
+
+
+def from_array(values: np.ndarray) -> np.ndarray:
+    """RGB bytes from grey, BGR or BGRA numbers of any depth."""
+    bands = values.shape[2:]
+    if values.dtype.kind not in 'uif' or values.ndim < 2 or not values.size or bands not in ((), (1,), (3,), (4,)):
+        raise UserError(
+            'an image array must hold numbers in the shape (height, width), or (height, width, 3) in BGR order; '
+            f'got {values.dtype} of shape {values.shape}'
+        )
+    if values.dtype == np.uint8 and bands == (3,):  # far faster than numpy's copy
+        return cv2.cvtColor(values, cv2.COLOR_BGR2RGB)
+    return to_rgb_bytes(values[..., 2::-1] if bands else values)
+
+
+def from_pillow(image: Image.Image) -> np.ndarray:
+    """RGB bytes, with the EXIF orientation applied."""
+    # Pillow would keep only the high byte of 16-bit colour. While it has decoded nothing, the file is still the image.
+    if any(';16' in str(tile[3]) for tile in getattr(image, 'tile', ())) and image.format in ('PNG', 'TIFF'):
+        file = image.fp  # type: ignore[attr-defined]
+        if file and not image.tell():
+            file.seek(0)
+            return read_image(Path('image'), content=file.read())[0]
+    image = ImageOps.exif_transpose(image)
+    return to_rgb_bytes(np.asarray(image if image.mode.startswith(('I', 'F')) else image.convert('RGB')))
 
 
 def encode_jpeg(pixels: np.ndarray, comment: bytes = b'') -> bytes:

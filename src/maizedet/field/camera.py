@@ -30,7 +30,17 @@ UNDISTORTING = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-4)
 
 @dataclass(frozen=True)
 class Camera:
-    """``focal_px`` and ``principal_point`` are in pixels of a frame of ``image_size``, where that is given."""
+    """A camera's mounting and lens.
+
+    Args:
+        height_m: The lens's height above the soil.
+        tilt_deg: Degrees down from level.
+        focal_px: The focal length in pixels.
+        yaw_deg: Degrees to the right of the travel.
+        principal_point: The optical centre as x and y. By default, the frame's centre.
+        distortion: OpenCV's 4, 5 or 8 terms.
+        image_size: The width and height that the pixel values are for. By default, those of the frames.
+    """
 
     height_m: float
     tilt_deg: float
@@ -52,6 +62,11 @@ class Camera:
 
     @classmethod
     def load(cls, path: Path) -> 'Camera':
+        """Reads a camera file.
+
+        Args:
+            path: A YAML file with this class's arguments as keys.
+        """
         with naming(path):
             settings, known = read_yaml(path), [field.name for field in fields(cls)]
             if not isinstance(settings, dict):
@@ -63,7 +78,12 @@ class Camera:
             return cls(**{key: _numbers(key, value) for key, value in settings.items()})
 
     def view(self, width: int, height: int) -> 'View':
-        """The camera as it sees frames of this size."""
+        """The camera as it sees frames of this size.
+
+        Args:
+            width: The frames' width in pixels.
+            height: Their height.
+        """
         across, down = np.divide((width, height), self.image_size or (width, height))
         if abs(across / down - 1) > 0.01:
             raise UserError(f"frames of {width} x {height} are not the shape of the camera file's image_size")

@@ -1,33 +1,43 @@
 """Stored results as the frames of a video."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import islice, pairwise
 from pathlib import Path, PurePosixPath
 from statistics import median_low
+from typing import Any
+
+import numpy as np
 
 from maizedet.core.errors import UserError
+from maizedet.core.journal import check_complete
 from maizedet.core.progress import log
 from maizedet.core.results import Result, read_results
+from maizedet.runtime.video import check_fps
 
 SAMPLED_LINES = 200
+# For results that do not say their model's own threshold.
+USUAL_SCORE_THR = 0.25
 
 
-def replay(path: Path, fps: float | None) -> Iterator[Result]:
+def replay(path: Path, fps: float | None, score_thr: float | None) -> Iterator[Result]:
     """Each result with a time from the first: its stored one, or with ``fps`` one from its place in the file.
 
-    Where the images are numbered, a jump in the numbers is frames that were dropped.
+    Where the images are numbered, a jump in the numbers is frames that were dropped. The detections are those
+    that the model would have given at ``score_thr``, by default its own.
     """
-    if fps is not None and not 0.1 <= fps <= 1000:
-        raise UserError(f'fps is {fps:g}; it must be from 0.1 to 1000')
+    check_fps(fps)
+    check_complete(path)
     numbers = [_number(result) for result in islice(read_results(path), SAMPLED_LINES)]
     if not numbers:
         raise UserError(f'{path} has no results')
     steps = [second - first for first, second in pairwise(numbers) if first is not None and second is not None]
     unit = _unit(steps) if len(steps) == len(numbers) - 1 else None
     frame, dropped, first, previous = 0, 0, None, None
-    for result in read_results(path):
+    for result in _thresholded(path, score_thr):
         if not (result.width and result.height):
             raise UserError(f'{path}: {result.image} has no width and height')
         if previous is not None and fps:
@@ -45,6 +55,42 @@ def replay(path: Path, fps: float | None) -> Iterator[Result]:
         yield replace(result, time=time - first)
     if dropped:
         log.info(f'gaps in the numbers of the images were taken as {dropped} dropped frames')
+
+
+def _thresholded(path: Path, score_thr: float | None) -> Iterator[Result]:
+    warn_once = cache(log.warning)
+    record: dict[str, Any] = {}
+    for result, record in zip(read_results(path), _records(path), strict=True):
+        threshold = _stored_number(record, 'model_score_thr') if score_thr is None else score_thr
+        if threshold is None:
+            threshold = USUAL_SCORE_THR
+            if (result.scores < threshold).any():
+                warn_once(
+                    f"{path} does not say its model's threshold, so scores under {threshold:g} are left out; "
+                    'give the right one with --score-thr'
+                )
+        elif (saved := _stored_number(record, 'score_thr') or 0) > threshold:
+            warn_once(f'{path} was saved at score {saved:g}, so it lacks the detections from {threshold:g} up to that')
+        # Another tool may know of a cut that the frame's edge does not show, such as a tile's.
+        cut_elsewhere = np.array([item.get('cut') is True for item in record['detections']], bool) & ~result.cut
+        yield result.select(~cut_elsewhere).at_threshold(threshold)
+    if record.get('last') is False:
+        log.warning(
+            f'{path} is incomplete: it ends before its source did, so the plants after {result.image} are missing'
+        )
+
+
+def _records(path: Path) -> Iterator[dict[str, Any]]:
+    """The lines that ``read_results`` has checked, for the keys that a ``Result`` does not keep."""
+    with path.open('rb') as file:
+        for line in file:
+            if text := line.decode('utf-8-sig').strip():
+                yield json.loads(text)
+
+
+def _stored_number(record: dict[str, Any], key: str) -> float | None:
+    value = record.get(key)
+    return value if isinstance(value, int | float) else None
 
 
 def _unit(steps: list[int]) -> int | None:

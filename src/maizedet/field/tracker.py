@@ -1,10 +1,12 @@
 """One event for each plant. Plants stand still and look alike, so they are told apart by their place on the ground."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from math import exp, log, pi, radians
 from typing import Any
 
 import numpy as np
+
+from maizedet.core.results import Result
 
 from .camera import View
 
@@ -28,10 +30,16 @@ BRIEF_FRAMES, ON_ROW_M, VAGUEST_RANGE = 7, 0.04, 3.0
 
 @dataclass(frozen=True)
 class Plant:
-    """``along_m`` counts from the point under the camera at the first frame, and ``across_m`` to the right.
+    """One plant's event.
 
-    ``time_s`` is the frame that confirmed it, and ``travel_m`` the camera's place then. ``confidence`` is the mean
-    score of its sightings, lowered where they were few.
+    Args:
+        plant: Its number, from 1.
+        along_m: Metres along the travel, from the point under the camera at the first frame.
+        across_m: Metres to the right of that line.
+        time_s: The time of the frame that confirmed it.
+        travel_m: The camera's place along the travel then.
+        confidence: The mean score of its sightings, lowered where they were few.
+        sightings: The number of frames in which it was detected.
     """
 
     plant: int
@@ -59,6 +67,12 @@ TRACK = np.dtype(
         ('plant', int),  # 0 until it is reported
     ]
 )
+
+
+def shows_its_foot(result: Result) -> np.ndarray:
+    """(N,) false where the frame's bottom or side cuts a box, which moves its ground point. A cut top does not."""
+    clear_of_the_top = np.maximum(result.corners, (-np.inf, result.height / 10))
+    return ~replace(result, corners=clear_of_the_top).cut
 
 
 class Tracker:

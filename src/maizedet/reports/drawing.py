@@ -2,7 +2,7 @@
 
 import colorsys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from math import ceil, sqrt
 from pathlib import Path
@@ -12,9 +12,11 @@ import numpy as np
 from noto_cjk_sans_jp_regular import FONT_PATH
 from PIL import Image, ImageDraw, ImageFont
 
-from maizedet.core.files import PathLike, check_replaceable
+from maizedet.core.errors import UserError
+from maizedet.core.files import PathLike, check_replaceable, naming_failed_write
 from maizedet.core.images import DRAWING_SIGNATURE, encode_jpeg, is_drawing
 from maizedet.core.letterbox import Letterbox
+from maizedet.core.progress import log
 from maizedet.core.results import Result
 from maizedet.core.threads import in_background
 
@@ -79,7 +81,7 @@ def draw_boxes(
         left, top = corners[index, (corners[index] @ (1, 4)).argmin()]  # the top corner, or the left one of two
         left, top = int(max(0, min(left, picture.width - tag.width))), int(max(0, top - tag.height))
         while any(left < right and start < left + tag.width and abs(top - y) < tag.height for start, right, y in taken):
-            top += 1  # several classes often share one box
+            top += 1  # boxes may share a corner
         taken.append((left, left + tag.width, top))
         picture.paste(tag, (left, top))
     return np.asarray(picture)
@@ -98,14 +100,29 @@ def save_on_photo(
 
 @contextmanager
 def painter(folder: PathLike | None, classes: Sequence[str]) -> Iterator[Callable[[Result, Decoder], None]]:
-    """Draws each result on its photo in the background, or without a folder does nothing."""
+    """Draws each result on its photo in the background, or without a folder does nothing.
+
+    A failure, such as a full disk, ends the drawing but not the caller's work, and is raised once that is done.
+    """
+    failures: list[str] = []
+
+    def draw(result: Result, decode: Decoder, into: Path) -> None:
+        try:
+            if not failures:
+                save_on_photo(result, decode(LONG_SIDE), classes, into)
+        except (OSError, UserError) as error:
+            cause = f'{error.filename}: {error.strerror}' if isinstance(error, OSError) else error
+            failures.append(f'no pictures were drawn from {result.image} on ({cause})')
+            log.warning(f'{failures[0]}; the results go on')
 
     def paint(result: Result, decode: Decoder) -> None:
         if folder:
-            start(lambda: save_on_photo(result, decode(LONG_SIDE), classes, Path(folder)))
+            start(lambda: draw(result, decode, Path(folder)))
 
     with in_background() as start:
         yield paint
+    if failures:
+        raise UserError(failures[0])
 
 
 def contact_sheet(tiles: list[np.ndarray]) -> np.ndarray:
@@ -125,4 +142,14 @@ def save_drawing(pixels: np.ndarray, path: Path) -> None:
     """Replaces an earlier drawing, but never a photo."""
     check_replaceable(path, is_drawing)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(encode_jpeg(pixels, DRAWING_SIGNATURE.encode()))
+    content = encode_jpeg(pixels, DRAWING_SIGNATURE.encode())
+    # Not `atomic_write`, which waits for the disk: a picture can be drawn again.
+    with naming_failed_write(path), path.open('wb') as file:
+        try:
+            file.write(content)
+            file.flush()
+        except OSError:
+            with suppress(OSError):
+                file.close()
+            path.unlink()
+            raise

@@ -5,18 +5,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from maizedet.core.errors import UserError, brief
 from maizedet.core.files import PathLike, absolute
-from maizedet.core.images import SUFFIXES, read_image
+from maizedet.core.images import SUFFIXES, from_array, from_pillow, read_header, read_image
 from maizedet.core.progress import log
 from maizedet.core.scanning import is_photo, walk
 from maizedet.zoo import SUFFIXES as MODEL_SUFFIXES
 
-from . import video
+from . import cameras, video
 
 One = PathLike | np.ndarray | Image.Image
 Source = int | One | Iterable[One]
@@ -38,14 +37,40 @@ class Frame:
         pixels, header = read_image(self.path, long_side)
         return pixels, header.size
 
+    def is_readable(self) -> bool:
+        try:
+            self.load(long_side=1)
+        except UserError:
+            return False
+        return True
 
-def frames(source: Source, leave_out: Path | None = None) -> list[Frame] | Iterator[Frame]:
-    """A photo, every photo below a folder, a video, a camera, a BGR array, a Pillow image, or a series of images."""
+    @property
+    def identity(self) -> str:
+        """Changes when the photo's file does. A video's frame has only its name."""
+        return file_identity(self.name, self.path) if self.path.is_file() else self.name
+
+
+Series = list[Frame] | Iterator[Frame]
+
+
+def file_identity(name: str, path: Path) -> str:
+    status = path.stat()
+    return f'{name} {status.st_size} {status.st_mtime_ns}'
+
+
+def frames(source: Source, fps: float | None = None) -> Series:
+    """A photo, every photo below a folder, a video, a camera, a BGR array, a Pillow image, or a series of images.
+
+    ``fps`` takes the place of a video file's own timestamps.
+    """
+    if fps is not None and not video.is_video(source):
+        raise UserError('--fps gives the frame rate of a video file, and the source is none')
+    video.check_fps(fps)
     if isinstance(source, int | str | os.PathLike):
-        if video.is_camera(source):
-            return _moving('camera', video.read_camera(source))
+        if cameras.is_camera(source):
+            return _moving('camera', cameras.read_camera(source))
         path = Path(str(source))
-        return _moving(path.name, video.read_video(path)) if video.is_video(path) else files(path, leave_out)
+        return _moving(path.name, video.read_video(path, fps)) if video.is_video(path) else files(path)
     several = (
         [source] if isinstance(source, Image.Image) or (isinstance(source, np.ndarray) and source.ndim != 4) else source
     )
@@ -54,11 +79,11 @@ def frames(source: Source, leave_out: Path | None = None) -> list[Frame] | Itera
 
 def _moving(name: str, shots: Iterator[video.Shot]) -> Iterator[Frame]:
     for number, seconds, pixels in shots:
-        yield Frame(f'{name}/{number:06}', pixels=cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), time=seconds)
+        yield Frame(f'{name}/{number:06}', pixels=pixels, time=seconds)
 
 
-def files(source: Path, leave_out: Path | None = None) -> list[Frame]:
-    """Named relative to the folder. ``leave_out`` is a folder of outputs that may lie inside it."""
+def files(source: Path) -> list[Frame]:
+    """Named relative to the folder. Pictures that maizedet drew are left out of it."""
     if source.is_file():
         if source.suffix.lower() in MODEL_SUFFIXES:
             raise UserError(f'{source} is a model; it comes first, and the photos after it')
@@ -74,27 +99,26 @@ def files(source: Path, leave_out: Path | None = None) -> list[Frame]:
     if videos := [path.name for path in found if path.suffix.lower() in video.SUFFIXES]:
         log.warning(f'videos in a folder are not read, so name each on its own: {brief(videos, 3)}')
     paths = list(filter(is_photo, found))
-    if leave_out and root in absolute(leave_out).parents:
-        paths = [path for path in paths if not path.is_relative_to(absolute(leave_out))]
+    if drawings := set(filter(_is_drawing, paths)):
+        names = sorted(path.relative_to(root).as_posix() for path in drawings)
+        log.info(f'pictures drawn by maizedet, left out: {len(names)} ({brief(names, 3)})')
+        paths = [path for path in paths if path not in drawings]
     if not paths:
         raise UserError(f'{source} has no photos; the kinds read are {", ".join(SUFFIXES)}')
     return [Frame(path.relative_to(root).as_posix(), path) for path in paths]
+
+
+def _is_drawing(path: Path) -> bool:
+    try:
+        return path.suffix.lower() in ('.jpg', '.jpeg', '.png') and read_header(path).is_drawing
+    except UserError:  # it is reported when its turn comes
+        return False
 
 
 def _frames_in_series(one: One, position: int) -> list[Frame]:
     if isinstance(one, str | os.PathLike):
         folder = Path(one) if Path(one).is_dir() else Path(one).parent  # in a series, bare names could collide
         return [Frame((folder / frame.name).as_posix(), frame.path) for frame in files(Path(one))]
-    if isinstance(one, Image.Image):
-        return [Frame(f'image_{position}', pixels=np.asarray(ImageOps.exif_transpose(one).convert('RGB')))]
-    conversions = {(): cv2.COLOR_GRAY2RGB, (1,): cv2.COLOR_GRAY2RGB, (3,): cv2.COLOR_BGR2RGB, (4,): cv2.COLOR_BGRA2RGB}
-    if not (
-        isinstance(one, np.ndarray)
-        and one.dtype == np.uint8
-        and one.ndim > 1
-        and one.size
-        and one.shape[2:] in conversions
-    ):
-        found = f'{one.dtype} of shape {one.shape}' if isinstance(one, np.ndarray) else type(one).__name__
-        raise UserError(f'an image array must be uint8 of shape (height, width, 3), in BGR order; got {found}')
-    return [Frame(f'image_{position}', pixels=cv2.cvtColor(one, conversions[one.shape[2:]]))]
+    if not isinstance(one, Image.Image | np.ndarray):
+        raise UserError(f'an image is a path, an array or a Pillow image; got {type(one).__name__}')
+    return [Frame(f'image_{position}', pixels=from_pillow(one) if isinstance(one, Image.Image) else from_array(one))]
