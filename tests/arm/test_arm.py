@@ -6,12 +6,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
+import tifffile
 from PIL import Image
 
 import maizedet
 from maizedet.core.results import read_results
+from media import film
 from support import ROOT, ROWS_MODEL, assert_same_results
 
 pytestmark = pytest.mark.arm
@@ -68,6 +71,14 @@ def test_arm_finds_the_boxes_that_x86_finds(folder, name, runtime, threshold, pi
     assert_same_results(
         list(read_results(Path('arm.jsonl'))), maizedet.Detector(model, threshold)(photo), pixels, score
     )
+
+
+def test_arm_reads_a_video_and_a_compressed_16_bit_tiff(folder):
+    model, pixels = folder / 'float.onnx', np.asarray(Image.open(min((folder / 'rows' / 'test').glob('*.jpg'))))
+    tifffile.imwrite('deep.tif', pixels.astype(np.uint16) * 16, compression='lzw')
+    for source in ('deep.tif', film('clip.mp4', [pixels] * 2, 'libx264')):
+        on_arm('-m', 'maizedet', 'predict', model, source, '--score-thr', '0.5', '--out', 'arm.jsonl')
+        assert_same_results(list(read_results(Path('arm.jsonl'))), maizedet.Detector(model, 0.5)(source), 1, 0.05)
 
 
 def test_it_is_arm_without_torch_and_int8_runs_on_integer_kernels(folder):

@@ -59,8 +59,13 @@ def test_a_border_without_data_and_hot_pixels_do_not_set_the_range(fill):
     values = np.pad(THERMAL.astype(np.float32), 30, constant_values=fill)
     values[35:65:6, 100:700:50] = 60000
     pixels = from_tiff(values, extratags=[(42113, 's', 0, '12345', True)])[30:-30, 30:-30]
-    assert (pixels[5, 70] == 255).all()
-    assert is_ramp(pixels[:1])
+    assert is_ramp(pixels)
+
+
+def test_a_tiny_hot_object_is_no_hot_pixel():
+    values = THERMAL.copy()
+    values[10:12, 30:32] = 40000
+    assert (from_tiff(values)[10:12, 30:32] == 255).all()
 
 
 def test_reflectance_keeps_its_colours():

@@ -72,6 +72,8 @@ def remedy_for(error: Exception) -> str:
     if isinstance(error, ImportError) and error.name == 'cv2' and 'cannot open shared object' in str(error):
         headless = f'opencv-python-headless=={metadata.version("opencv-python-headless")}'
         return f'OpenCV has a build that needs no desktop. Run: pip install --force-reinstall --no-deps {headless}'
+    if isinstance(error, ModuleNotFoundError) and error.name in BOARD:
+        return f'run: {INSTALL}'
     if isinstance(error, ModuleNotFoundError) and not find_spec('torch'):
         return f'this installation only runs exported models. To train or export, run: {INSTALL_ALL}'
     return f'mend any conflict that `maizedet doctor` names, or else run: {INSTALL_ALL}'

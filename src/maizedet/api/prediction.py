@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from maizedet.core.errors import Interrupted, UnreadablePhotos, UserError, counted
+from maizedet.core.errors import Interrupted, UserError, counted
 from maizedet.core.files import PathLike, absolute, check_replaceable, claim
 from maizedet.core.images import is_drawing
 from maizedet.core.progress import log, track
 from maizedet.core.results import Result
 from maizedet.labels.writing import FORMATS, known_format
-from maizedet.reports.drawing import drawing_path, painter
+from maizedet.reports.drawing import Painter, drawing_path, painter
 from maizedet.reports.pre_labels import GATHERED, PreLabels
-from maizedet.reports.result_outputs import Layout, Output, ResumableOutput, is_predict_output, with_last_marked
+from maizedet.reports.result_outputs import Layout, Output, ResumableOutput, is_predict_output
 from maizedet.runtime.cameras import is_camera
 from maizedet.runtime.sources import Frame, Series, file_identity, frames
 from maizedet.version import __version__
@@ -58,28 +58,25 @@ def predict(
         threads: CPU threads. By default, one for each core.
     """
     format = format or ('csv' if out and Path(out).suffix.lower() == '.csv' else 'jsonl')
-    series, path, live = frames(source, fps), Path(out) if out else None, is_camera(source)
+    series, path = frames(source, fps), Path(out) if out else None
     _check_format(format, path, series, ground_points)
     for frame in series if show_dir and isinstance(series, list) else ():
         check_replaceable(drawing_path(Path(show_dir or ''), frame.name), is_drawing)
 
     with claim(path / GATHERED if path and format in FORMATS else path, is_predict_output):
         detector = Detector(model, score_thr, device, threads, all_classes)
-        thresholds = {'score_thr': detector.score_thr, 'model_score_thr': detector.info.score_thr}
-        layout = Layout(format == 'csv', ground_points, thresholds)
-        if path and not live:
-            options = {'format': format, 'fps': fps, 'ground_points': ground_points, 'all_classes': all_classes}
-            settings = {**_identity(detector, absolute(str(source))), **options}
-            labels = format in FORMATS
-            output: Output = (
-                PreLabels(layout, path, settings, detector.classes)
-                if labels
-                else ResumableOutput(layout, path, settings)
-            )
-        else:
-            output = Output(layout, path)
+        options = {'format': format, 'fps': fps, 'ground_points': ground_points, 'all_classes': all_classes}
+        output = _output(detector, source, path, options)
         try:
-            _run(detector, series, output, show_dir, live, out)
+            with painter(show_dir, detector.classes) as paint:
+                remaining = output.remaining(series, partial(_is_drawn, show_dir))
+                failure = output.take(_painted(detector, remaining, paint), live=is_camera(source))
+                images = counted(output.images, 'photo' if isinstance(series, list) else 'frame')
+                found = ', '.join(f'{count} {name}' for name, count in output.counts.most_common()) or 'nothing'
+                places = f'; results in {out}' * bool(out) + f'; pictures in {show_dir}' * bool(show_dir)
+                log.info(f'{images} at score {detector.score_thr:g}: {found}{places}')
+                if failure:
+                    raise failure
         except KeyboardInterrupt:
             raise Interrupted(f'stopped{output.how_to_go_on()}') from None
         except OSError as error:
@@ -100,43 +97,33 @@ def _check_format(format: str, out: Path | None, series: Series, ground_points: 
         raise UserError(f'--format {format} labels photos; a video or camera takes jsonl or csv')
 
 
-def _identity(detector: Detector, source: Path) -> dict[str, Any]:
-    return {
+def _output(detector: Detector, source: PathLike | int, path: Path | None, options: dict[str, Any]) -> Output:
+    thresholds = {'score_thr': detector.score_thr, 'model_score_thr': detector.info.score_thr}
+    layout = Layout(options['format'] == 'csv', options['ground_points'], thresholds)
+    if not path or is_camera(source):
+        return Output(layout, path)
+    place = absolute(str(source))
+    settings = {
         'release': __version__,
         'model': hashlib.sha256(detector.path.read_bytes()).hexdigest(),
+        'source': file_identity(str(place), place) if place.is_file() else str(place),
         'score_thr': detector.score_thr,
-        'source': file_identity(str(source), source) if source.is_file() else str(source),
+        **options,
     }
+    if options['format'] in FORMATS:
+        return PreLabels(layout, path, settings, detector.classes)
+    return ResumableOutput(layout, path, settings)
 
 
-def _run(
-    detector: Detector, series: Series, output: Output, show_dir: PathLike | None, live: bool, out: PathLike | None
-) -> None:
-    series = output.remaining(series, lambda name: not show_dir or drawing_path(Path(show_dir), name).is_file())
-    total, failure = len(series) if isinstance(series, list) else None, None
-    with painter(show_dir, detector.classes) as paint:
+def _is_drawn(show_dir: PathLike | None, name: str) -> bool:
+    return not show_dir or drawing_path(Path(show_dir), name).is_file()
 
-        def painted() -> Iterator[tuple[Result, Frame]]:
-            for result, frame, pixels in track(detector.run(series), 'predicting', total):
-                paint(result, partial(_to_draw_on, frame, pixels, result))
-                yield result, frame
 
-        try:
-            for (result, frame), is_last in (
-                ((item, None) for item in painted()) if live else with_last_marked(painted())
-            ):
-                output.add(result, frame, is_last)
-        except UserError as error:
-            if not (output.images or isinstance(error, UnreadablePhotos)):
-                raise
-            failure = error  # the results from before it are still kept
-        output.finish()
-        found = ', '.join(f'{count} {name}' for name, count in output.counts.most_common()) or 'nothing'
-        places = ''.join(f'; {what} in {where}' for what, where in (('results', out), ('pictures', show_dir)) if where)
-        images = counted(output.images, 'frame' if total is None else 'photo')
-        log.info(f'{images} at score {detector.score_thr:g}: {found}{places}')
-        if failure:
-            raise failure
+def _painted(detector: Detector, series: Series, paint: Painter) -> Iterator[tuple[Result, Frame]]:
+    total = len(series) if isinstance(series, list) else None
+    for result, frame, pixels in track(detector.run(series), 'predicting', total):
+        paint(result, partial(_to_draw_on, frame, pixels, result))
+        yield result, frame
 
 
 def _to_draw_on(frame: Frame, pixels: np.ndarray, result: Result, long_side: int) -> np.ndarray:

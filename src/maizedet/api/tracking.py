@@ -79,10 +79,11 @@ class PlantStream:
             raise UserError('stored results hold no pictures, so they need --speed or --travel, and cannot be shown')
         if source is not None and not (video.is_video(source) or is_camera(source)):
             raise UserError(f'{source}: after the model, track needs a video file or a camera')
-        self.fps = fps or (video.frame_rate(Path(str(source))) if video.is_video(source) else video.USUAL_FPS)
-        if not self.fps:
+        rate = fps or (video.frame_rate(Path(str(source))) if video.is_video(source) else video.USUAL_FPS)
+        if not rate:
             raise UserError(f'{source} does not say its frame rate; give it with --fps')
         check_threshold(score_thr)
+        self.shown_fps = rate
         self.camera = camera if isinstance(camera, Camera) else Camera.load(Path(camera))
         self.travel, self.only_class = _known_travel(speed, travel), only_class
         self.show, self.travel_m, self.detections, self.cut_detections = Path(show) if show else None, 0.0, 0, 0
@@ -102,7 +103,7 @@ class PlantStream:
         tracker, travel, warned = None, self.travel, False
         with ExitStack() as stack:
             if self.show:
-                write = stack.enter_context(video.video_writer(self.show, self.fps))
+                write = stack.enter_context(video.video_writer(self.show, self.shown_fps))
             for result, pixels in with_progress(self.results, 'tracking'):
                 tracker = tracker or Tracker(self.camera.view(result.width, result.height))
                 travel = travel or VisualTravel(tracker.view)
@@ -168,7 +169,8 @@ def track(
         if row_map:
             check_replaceable(row_map, is_drawing)
         stream, write = PlantStream(model, source, **options), partial(append_whole, path) if path else write_to_stdout
-        with suppress(*[KeyboardInterrupt] * is_camera(source)):
+        ending = (KeyboardInterrupt,) if is_camera(source) else ()
+        with suppress(*ending):
             for plant in stream:
                 write(json.dumps(plant.to_dict()).encode() + b'\n')
                 places.append((plant.along_m, plant.across_m))

@@ -21,8 +21,8 @@ def to_rgb_bytes(values: np.ndarray, no_data: float | None = None) -> np.ndarray
         black, white = _black_and_white(values, no_data)
         levels = np.empty(values.shape, np.uint8)
         for row in range(0, len(values), BLOCK_ROWS):  # a float copy of a whole mosaic would not fit in memory
-            block = _as_floats(values[row : row + BLOCK_ROWS], no_data)
-            levels[row : row + BLOCK_ROWS] = ((block - black) * (256 / (white - black))).clip(0, 255)
+            shares = (_as_floats(values[row : row + BLOCK_ROWS], no_data) - black) / (white - black)
+            levels[row : row + BLOCK_ROWS] = (256 * _without_hot_pixels(shares)).clip(0, 255)
         values = levels
     return np.ascontiguousarray(values) if values.shape[2] == 3 else cv2.cvtColor(values, cv2.COLOR_GRAY2RGB)
 
@@ -35,13 +35,23 @@ def _as_floats(values: np.ndarray, no_data: float | None) -> np.ndarray:
     return floats
 
 
+def _without_hot_pixels(shares: np.ndarray) -> np.ndarray:
+    """A lone value that is a whole range past black or white would pass for a small object, so it takes the median."""
+    far_out = (shares < -1) | (shares > 2)
+    if not far_out.any():
+        return shares
+    nearby = cv2.boxFilter(far_out.astype(np.uint8), -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT)
+    lone = far_out & (nearby.reshape(shares.shape) == 1)
+    return np.where(lone, cv2.medianBlur(shares, 3).reshape(shares.shape), shares)
+
+
 def _black_and_white(values: np.ndarray, no_data: float | None) -> tuple[float, float]:
     step = ceil(sqrt(values.shape[0] * values.shape[1] / SAMPLED_PIXELS))
     sample = _as_floats(np.ascontiguousarray(values[::step, ::step]), no_data)
     is_grey, is_float = bool((sample[..., :1] == sample).all()), values.dtype.kind == 'f'
     for fill in FILL_VALUES:
         sample[(sample == fill).all(axis=2)] = -np.inf
-    smooth = cv2.medianBlur(sample, 3)  # removes hot and dead pixels, and keeps small warm objects
+    smooth = cv2.medianBlur(sample, 3)  # hot and dead pixels do not set the range, but small warm objects do
     data = smooth[np.isfinite(smooth)]
     if not data.size:
         return 0, 1 if is_float else FULL_SCALES[-1]

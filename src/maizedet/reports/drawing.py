@@ -26,6 +26,7 @@ MOST_CAPTIONS = 12
 
 # Gives a photo's pixels, with a long side of at least this length where it has that.
 Decoder = Callable[[int], np.ndarray]
+Painter = Callable[[Result, Decoder], None]
 
 
 @cache
@@ -99,7 +100,7 @@ def save_on_photo(
 
 
 @contextmanager
-def painter(folder: PathLike | None, classes: Sequence[str]) -> Iterator[Callable[[Result, Decoder], None]]:
+def painter(folder: PathLike | None, classes: Sequence[str]) -> Iterator[Painter]:
     """Draws each result on its photo in the background, or without a folder does nothing.
 
     A failure, such as a full disk, ends the drawing but not the caller's work, and is raised once that is done.

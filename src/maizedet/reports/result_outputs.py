@@ -49,7 +49,7 @@ def is_predict_output(file: BinaryIO) -> bool:
     return written_by('predict')(file)
 
 
-def with_last_marked(items: Iterable[Item]) -> Iterator[tuple[Item, bool]]:
+def _with_last_marked(items: Iterable[Item]) -> Iterator[tuple[Item, bool]]:
     """Holds each item back until the next is there. An error that ends them early leaves none marked as the last."""
     held: list[Item] = []
     try:
@@ -73,7 +73,21 @@ class Output:
         """The frames that an earlier run has not finished."""
         return series
 
-    def add(self, result: Result, frame: Frame, is_last: bool | None) -> None:
+    def take(self, results: Iterable[tuple[Result, Frame]], live: bool) -> UserError | None:
+        """Writes them all. If their source fails after some, those are kept, and its error is returned."""
+        marked = ((pair, None) for pair in results) if live else _with_last_marked(results)
+        failure = None
+        try:
+            for (result, frame), is_last in marked:
+                self._add(result, frame, is_last)
+        except UserError as error:
+            if not (self.images or isinstance(error, UnreadablePhotos)):
+                raise
+            failure = error
+        self.finish()
+        return failure
+
+    def _add(self, result: Result, frame: Frame, is_last: bool | None) -> None:
         heading = b'' if self.images else self.layout.heading
         self._write(frame, Counter(result.names), heading + self.layout.encode(result, is_last))
         self.counts.update(result.names)

@@ -17,8 +17,8 @@ from maizedet.core.progress import log
 
 from .containers import is_cut_short, states_its_size
 
-SUFFIXES = ('.mp4', '.mov', '.m4v', '.avi', '.mkv', '.webm', '.mts', '.m2ts', '.mpg', '.wmv', '.3gp')
-SUFFIXES += ('.mjpeg', '.mjpg', '.h264', '.h265')
+RAW_SUFFIXES = ('.mjpeg', '.mjpg', '.h264', '.h265')
+SUFFIXES = ('.mp4', '.mov', '.m4v', '.avi', '.mkv', '.webm', '.mts', '.m2ts', '.mpg', '.wmv', '.3gp', *RAW_SUFFIXES)
 # FFmpeg's names for bare streams of pictures, whose timestamps it makes up.
 RAW_JPEG_STREAMS = ('mjpeg', 'jpeg_pipe', 'mpjpeg')
 RAW_STREAMS = (*RAW_JPEG_STREAMS, 'h264', 'hevc', 'm4v')
@@ -162,20 +162,22 @@ def video_writer(path: Path, fps: float) -> Iterator[Callable[[np.ndarray], None
 
     failures: list[OSError] = []
 
-    def encode(frame: Any) -> None:
+    def attempt(step: Callable[[], object]) -> None:
         try:
             if not failures:
-                container.mux(stream.encode(frame))
+                step()
         except OSError as error:
             failures.append(error)
-            path.unlink(missing_ok=True)
             with suppress(OSError):
-                container.close()  # frees the space for the caller's other outputs
+                container.close()
+            path.unlink(missing_ok=True)  # at once, which frees the space for the caller's other outputs
             log.warning(f'{path} is given up ({error.strerror}), and the rest goes on')
 
+    def encode(frame: Any) -> None:
+        attempt(lambda: container.mux(stream.encode(frame)))
+
     def write(pixels: np.ndarray) -> None:
-        codec = stream.codec_context
-        if not codec.is_open:
+        if not (failures or (codec := stream.codec_context).is_open):
             codec.height, codec.width = pixels.shape[:2]
             codec.bit_rate = round(WRITTEN_BITS_PER_PIXEL * codec.width * codec.height * fps)
         encode(av.VideoFrame.from_ndarray(pixels, format='rgb24'))
@@ -186,12 +188,8 @@ def video_writer(path: Path, fps: float) -> Iterator[Callable[[np.ndarray], None
         try:
             yield write
         finally:
-            if stream.codec_context.is_open:
+            if not failures and stream.codec_context.is_open:
                 encode(None)
-            try:
-                container.close()
-            except OSError as error:
-                failures.append(error)
-                path.unlink(missing_ok=True)
+            attempt(container.close)
     if failures:
         raise UserError(f'{path} could not be written: {failures[0].strerror}')
