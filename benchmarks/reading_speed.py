@@ -17,8 +17,9 @@ from PIL import Image
 from maizedet.core.images import Header
 from maizedet.labels import LabelledSet, Photo
 from maizedet.labels.dataset import boxes_of
+from maizedet.labels.format import Writer
 from maizedet.labels.sheet import turned
-from maizedet.labels.writing import FORMATS, Format
+from maizedet.labels.writing import FORMATS
 
 STORED_SIZE, BOXES, PHOTOS_IN_FOLDER = (4000, 3000), 8, 1000
 READ = 'import sys, maizedet; print(sum(len(photo.shapes) for photo in maizedet.read_dataset(sys.argv[1]).photos))'
@@ -50,7 +51,7 @@ def main() -> None:
         )
         for index in range(count)
     ]
-    layouts = {**FORMATS, 'rolabelimg': Format(lambda photo: PurePosixPath(photo.name), write_rolabelimg, set())}
+    layouts = {**FORMATS, 'rolabelimg': Writer(lambda photo: PurePosixPath(photo.name), write_rolabelimg, set())}
     for name, layout in layouts.items():
         with TemporaryDirectory() as scratch:
             original, folder, exif = Path(scratch, 'photo.jpg'), Path(scratch, 'data'), Image.Exif()

@@ -63,7 +63,7 @@ def test_written_rotation_shapes_have_the_direction_of_their_first_edge(tmp_path
 def test_convert_says_what_is_lost_and_replaces_nothing(cli, tmp_path):
     label = labelled_photo(tmp_path / 'in/a.jpg', [shape(difficult=True)])
     run = cli('data', 'convert', tmp_path / 'in', '--to', 'yolo', '--out', tmp_path / 'out')
-    assert '1 oriented boxes become their upright envelopes' in run.err
+    assert '1 oriented boxes become their axis-aligned envelopes' in run.err
     assert '1 objects lose their "difficult" mark' in run.err
     before = contents(tmp_path)
     for target, out in (('dota', tmp_path / 'out'), ('yolo', tmp_path / 'in/yolo'), ('jsonl', label)):

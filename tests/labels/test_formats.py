@@ -157,7 +157,7 @@ def test_a_damaged_file_gives_a_result_or_our_own_error(tmp_path, name):
         ('classes.txt', '茎腐病'.encode('gbk'), 'classes.txt: .*save it as UTF-8'),
         ('a.json', '', 'a.json: not valid JSON'),
         ('a.json', '[' * 100_000, 'a.json: nested past the limit'),
-        ('a.json', anylabeling('a.jpg', [shape()], size=(100, 200)), 'turned after labelling'),
+        ('a.json', anylabeling('a.jpg', [shape()], size=(100, 200)), 'rotated after labelling'),
         ('a.json', anylabeling('a.jpg', [shape()], size=(400, 200)), 'resized or replaced'),
         ('a.xml', '<annotation>' * 100, 'a.xml: nested past the limit'),
         ('a.xml', '<!DOCTYPE a [<!ENTITY e "text">]><annotation>&e;</annotation>', 'never expanded'),

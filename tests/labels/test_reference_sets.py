@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from maizedet import read_dataset
+from maizedet.labels.splitting import with_splits
 from support import SHARED, needs_shared, same_corners
 
 pytestmark = needs_shared
@@ -64,3 +66,8 @@ def test_other_tools(cli, sample, objects, said):
     run, records = converted(cli, SHARED / 'samples' / sample)
     assert (sum(len(record['detections']) for record in records), run.status) == (objects, int(objects == 0))
     assert said in run.err
+
+
+@pytest.mark.parametrize(('name', 'held_out'), [('soy-rows', 126), ('maize-leaf', 50), ('hit-uav', 120)])
+def test_no_real_held_out_photo_is_taken_for_a_copy(name, held_out):
+    assert len(with_splits(read_dataset(SHARED / 'data' / name)).split('val')) == held_out

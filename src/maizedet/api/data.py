@@ -19,7 +19,8 @@ from maizedet.labels.checking import check
 from maizedet.labels.layout import split_word
 from maizedet.labels.offline_copies import with_training_copies
 from maizedet.labels.reading import read_leniently
-from maizedet.labels.splitting import DEFAULT_RATIO, balanced_split
+from maizedet.labels.sizes import DEFAULT_IMG_SIZE
+from maizedet.labels.splitting import DEFAULT_RATIO, balanced_split, with_splits
 from maizedet.labels.writing import FORMATS, check_new_folder, check_outside, known_format, report_losses, write_dataset
 from maizedet.reports.box_statistics import draw_box_statistics
 from maizedet.reports.drawing import LONG_SIDE, save_on_photo
@@ -32,6 +33,8 @@ SAMPLE_VERSION = 1
 
 @dataclass(frozen=True)
 class Checkup:
+    """What ``check_data`` found. ``dataset`` has whatever could be read."""
+
     dataset: LabelledSet
     faults: list[str]
     warnings: list[str]
@@ -42,14 +45,29 @@ class Checkup:
         return '\n'.join([*lines, f'{counted(len(self.faults), "fault")}, {counted(len(self.warnings), "warning")}'])
 
 
-def check_data(data: PathLike, *, out: PathLike | None = None, read_options: ReadOptions | None = None) -> Checkup:
-    """Finds every fault in a dataset, and with ``out`` draws its box sizes and angles as a PNG."""
+def check_data(
+    data: PathLike,
+    *,
+    out: PathLike | None = None,
+    img_size: int = DEFAULT_IMG_SIZE,
+    read_options: ReadOptions | None = None,
+) -> Checkup:
+    """Finds every fault in a dataset.
+
+    Args:
+        data: A folder of labelled photos in any supported format, a ``data.yaml`` or an annotation file.
+        out: A PNG file for a plot of the boxes' sizes and angles. By default, none is drawn.
+        img_size: The long side of the network's input, at which objects too small to learn are counted.
+        read_options: How to read labels where the files leave a choice.
+    """
+    if img_size < 1:
+        raise UserError(f'the input size is {img_size}; it must be a positive number of pixels')
     dataset, faults = read_leniently(data, read_options)
     if out and dataset.photos:
         check_outside(Path(out), dataset.folders)
-        draw_box_statistics(dataset, Path(out))
+        draw_box_statistics(dataset, Path(out), img_size)
         log.info(f'box sizes and angles: {out}')
-    return Checkup(dataset, *check(dataset, faults))
+    return Checkup(dataset, *check(dataset, faults, img_size))
 
 
 def show_data(
@@ -61,10 +79,21 @@ def show_data(
     upright: bool = False,
     read_options: ReadOptions | None = None,
 ) -> list[Path]:
-    """Draws the labels as training reads them. ``limit`` takes that many photos, spread evenly over the dataset."""
+    """Draws the labels as training reads them, and returns the pictures' paths.
+
+    Args:
+        data: A folder of labelled photos in any supported format, a ``data.yaml`` or an annotation file.
+        out: The folder for the pictures, outside the dataset.
+        split: Only ``train``, ``val`` or ``test``. By default, all photos.
+        limit: Only this many photos, spread evenly over the dataset.
+        upright: Draws the axis-aligned envelopes, which a model with axis-aligned boxes learns.
+        read_options: How to read labels where the files leave a choice.
+    """
     dataset = read_dataset(data, read_options)
     check_outside(Path(out), dataset.folders)
     photos = dataset.split(split_word(split) or split) if split else dataset.photos
+    if split and not photos:  # training may make that split itself
+        photos = with_splits(dataset).split(split_word(split) or split)
     if not photos:
         raise UserError(f'{dataset.root} has no {split} split')
 
@@ -88,7 +117,19 @@ def split_data(
     to: str | None = None,
     read_options: ReadOptions | None = None,
 ) -> LabelledSet:
-    """Writes and returns a newly split copy. ``augment`` adds mirrored and brightened training photos."""
+    """Writes and returns a newly split copy, balanced by class, with copies of a photo on one side.
+
+    Args:
+        data: A folder of labelled photos in any supported format, a ``data.yaml`` or an annotation file.
+        out: A new or empty folder, outside the dataset.
+        ratio: The shares of training, validation and, if there are three, testing.
+        seed: Chooses among the possible splits.
+        group_by: ``folder``, or a regular expression. Photos that share a folder, or the part of their path that
+            matches, stay in one split.
+        augment: Adds a mirrored and a brightened copy of each training photo.
+        to: The label format to write. By default ``x-anylabeling``, or ``coco`` where there are crowd regions.
+        read_options: How to read labels where the files leave a choice.
+    """
     check_new_folder(Path(out))
     dataset = read_dataset(data, read_options)
     check_outside(Path(out), dataset.folders)
@@ -104,7 +145,14 @@ def split_data(
 
 
 def convert_data(data: PathLike, to: str, out: PathLike, *, read_options: ReadOptions | None = None) -> None:
-    """Writes a copy of a dataset in another format, or with ``to='jsonl'`` its labels in the results layout."""
+    """Writes a copy of a dataset in another format.
+
+    Args:
+        data: A folder of labelled photos in any supported format, a ``data.yaml`` or an annotation file.
+        to: A label format such as ``yolo-obb``, or ``jsonl`` for the labels alone, in the results layout.
+        out: A new or empty folder outside the dataset, or a file for ``jsonl``.
+        read_options: How to read labels where the files leave a choice.
+    """
     path, to = Path(out), known_format(to, [*FORMATS, 'jsonl'])
     if to == 'jsonl':
         check_replaceable(path, results.SIGNATURE)
@@ -122,7 +170,13 @@ def convert_data(data: PathLike, to: str, out: PathLike, *, read_options: ReadOp
 
 
 def make_sample(out: PathLike, *, photos: int = DEFAULT_PHOTOS, seed: int = 0) -> None:
-    """Generates a labelled, synthetic dataset of maize rows."""
+    """Generates a labelled, synthetic dataset of maize rows.
+
+    Args:
+        out: A new or empty folder.
+        photos: How many to generate, at least 3. They are split 8:1:1.
+        seed: The same seed gives the same photos.
+    """
     check_new_folder(Path(out))
     write_sample(Path(out), photos, seed)
     log.info(f'{photos} synthetic photos of maize rows written to {out}')

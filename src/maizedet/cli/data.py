@@ -8,7 +8,7 @@ from platformdirs import user_cache_path
 
 import maizedet
 
-from .options import DATA_HELP, LABEL_FORMATS, add_command, add_reading, prepared
+from .options import DATA_HELP, add_command, add_reading, prepared, writable_formats
 
 
 def add_commands(commands: Any) -> None:
@@ -25,12 +25,15 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         '--out', metavar='FILE.png', help='the picture of box sizes and angles (default: in work_dirs/data/)'
     )
+    parser.add_argument(
+        '--img-size', type=int, metavar='N', help='the input size at which objects are measured (default: 640)'
+    )
 
     parser = add_tool('show', 'draw the labels as training will see them', _show)
     parser.add_argument('--out', '--show-dir', metavar='DIR', help='default: in work_dirs/data/')
     parser.add_argument('--split', metavar='NAME', help='only train, val or test')
     parser.add_argument('--limit', type=int, metavar='N', help='only this many photos, spread over the dataset')
-    parser.add_argument('--upright', action='store_true', help='as a model with upright boxes sees them')
+    parser.add_argument('--upright', action='store_true', help='as a model with axis-aligned boxes sees them')
 
     parser = add_tool('split', 'write a copy that is split by class, with copies of a photo on one side', _split)
     parser.add_argument('--out', metavar='DIR', required=True, help='a new folder')
@@ -45,11 +48,14 @@ def add_commands(commands: Any) -> None:
         '--augment', action='store_true', help='add mirrored and brightened copies to the training split'
     )
     parser.add_argument(
-        '--to', choices=LABEL_FORMATS, help='default: x-anylabeling, or coco where there are crowd regions'
+        '--to',
+        choices=writable_formats(),
+        metavar='FORMAT',
+        help='%(choices)s (default: x-anylabeling, or coco where there are crowd regions)',
     )
 
     parser = add_tool('convert', 'write a copy in another format', _convert)
-    parser.add_argument('--to', choices=(*LABEL_FORMATS, 'jsonl'), required=True)
+    parser.add_argument('--to', choices=writable_formats('jsonl'), metavar='FORMAT', required=True, help='%(choices)s')
     parser.add_argument('--out', metavar='PATH', required=True, help='a new folder, or a file for jsonl')
 
     parser = add_command(tools, 'sample', 'generate a labelled, synthetic dataset of maize rows', _sample)

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
 
@@ -12,6 +12,24 @@ MODEL_SUFFIXES = ('.pth', '.safetensors', '.onnx')
 DATA_HELP = 'a folder of labelled photos, a data.yaml or an annotation file'
 MODEL_HELP = 'a checkpoint, an exported .onnx file or a zoo name'
 SOURCE_HELP = "a photo, a folder, a video, or a camera's number or address"
+
+
+class FormatChoices:
+    """The names in a table of label formats, and ``extra`` ones.
+
+    The table loads NumPy, so it is read only to check a value or to print this option's help. The option therefore
+    needs a ``metavar``, or argparse lists the choices at once.
+    """
+
+    def __init__(self, module: str, table: str, *extra: str) -> None:
+        self.module, self.table, self.extra = module, table, extra
+
+    def __iter__(self) -> Iterator[str]:
+        return iter((*getattr(import_module(self.module), self.table), *self.extra))
+
+
+def writable_formats(*extra: str) -> FormatChoices:
+    return FormatChoices('maizedet.labels.writing', 'FORMATS', *extra)
 
 
 def add_command(commands: Any, name: str, summary: str, run: Callable[..., int | None]) -> argparse.ArgumentParser:
@@ -48,12 +66,13 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--exif-frame',
         choices=('upright', 'stored'),
-        help='how turned photos were shown when labelled, where the labels do not say',
+        help='whether EXIF-rotated photos were labelled with their orientation applied, where the labels do not say',
     )
     parser.add_argument(
         '--label-format',
-        choices=('x-anylabeling', 'voc', 'cvat', 'coco', 'dota', 'yolo'),
-        help='read only this format, where a folder has several',
+        choices=FormatChoices('maizedet.labels.formats', 'READERS'),
+        metavar='FORMAT',
+        help='read only this format, where a folder has several: %(choices)s',
     )
 
 

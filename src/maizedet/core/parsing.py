@@ -1,13 +1,16 @@
-"""Bytes to text, JSON, XML and YAML, within stated limits. Nothing in a file is ever run or expanded."""
+"""Bytes to text, tables, JSON, XML and YAML, within stated limits. Nothing in a file is ever run or expanded."""
 
 import csv
+import io
 import json
 import math
 import reprlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 from xml.etree import ElementTree
 from xml.parsers import expat
 
@@ -15,9 +18,16 @@ import yaml
 
 from .errors import UserError
 
-MAX_MEGABYTES = {'JSON': 256, 'XML': 128, 'text': 32, 'YAML': 1}
+MAX_MEGABYTES = {'JSON': 256, 'XML': 128, 'CSV': 128, 'text': 32, 'YAML': 1}
 MAX_XML_DEPTH = 64
 MAX_COORDINATE = 1e7
+# Commas come last, as they also stand within the cells of the others.
+DELIMITERS = '\t;|,'
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
 
 
 class LabelError(UserError):
@@ -81,14 +91,45 @@ def _read_bytes(path: Path, kind: str) -> bytes:
         raise LabelError(f'cannot be read ({error.strerror})') from None
 
 
-def read_lines(path: Path) -> list[str]:
+def _read_text(path: Path, kind: str) -> str:
     try:
-        text = _read_bytes(path, 'text').decode('utf-8-sig')
+        text = _read_bytes(path, kind).decode('utf-8-sig')
     except UnicodeDecodeError:
         raise LabelError('not UTF-8 text; save it as UTF-8') from None
     if '\0' in text:
         raise LabelError('not UTF-8 text; save it as UTF-8')
-    return [line.strip(' \t\ufeff\x1a\u00a0\u3000') for line in text.splitlines()]
+    return text
+
+
+def _stripped(text: str) -> str:
+    return text.strip(' \t\ufeff\x1a\u00a0\u3000')
+
+
+def read_lines(path: Path) -> list[str]:
+    return [_stripped(line) for line in _read_text(path, 'text').splitlines()]
+
+
+def read_table(path: Path) -> list[Row]:
+    """The rows of a CSV file that are not blank. Its delimiter is the one that cuts most rows into equal numbers."""
+    text = io.StringIO(_read_text(path, 'CSV'), newline='')
+
+    def rows(delimiter: str) -> Iterator[Row]:
+        text.seek(0)
+        reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
+        for cells in reader:
+            if any(cells := [_stripped(cell) for cell in cells]):
+                yield Row(reader.line_num, cells)
+
+    def regular_rows(delimiter: str) -> int:
+        widths = Counter(len(row.cells) for row in islice(rows(delimiter), 50) if len(row.cells) > 1)
+        return max(widths.values(), default=0)
+
+    earlier = csv.field_size_limit(MAX_MEGABYTES['CSV'] << 20)  # one cell may hold all of a photo's boxes
+    try:
+        with expecting('CSV table'):
+            return list(rows(max(DELIMITERS, key=regular_rows)))
+    finally:
+        csv.field_size_limit(earlier)
 
 
 def read_json(path: Path) -> Any:

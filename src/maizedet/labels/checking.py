@@ -1,34 +1,66 @@
 """What is wrong with a dataset, beyond what stops it from being read."""
 
+from collections import defaultdict
 from difflib import get_close_matches
 
-from maizedet.core.errors import brief
+from maizedet.core.errors import UnreadablePhotos, UserError, brief
 
-from .copies import copy_groups, fingerprints
+from .copies import find_copies, fingerprints
 from .dataset import SPLITS, LabelledSet, loose_name
-from .fingerprints import look_alike
+from .sizes import size_warning
+from .splitting import plan_splits
 
 
-def check(dataset: LabelledSet, reading_faults: list[str]) -> tuple[list[str], list[str]]:
+def check(dataset: LabelledSet, reading_faults: list[str], img_size: int) -> tuple[list[str], list[str]]:
     """Faults, which would spoil training or its figures, and warnings, which deserve a look."""
     dataset.hash_photos()
-    prints, unreadable = fingerprints(dataset.photos)
-    faults = [*reading_faults, *unreadable, *dataset.orphans]
+    faults = [*reading_faults, *fingerprints(dataset.photos)[1], *dataset.orphans]
     faults += [
         f'class names differ only in case or punctuation: {", ".join(names)}' for names in dataset.similar_classes()
     ]
     warnings = [*dataset.notes, *dataset.skipped, *_possible_typos(dataset.classes), *_missing_classes(dataset)]
     if dataset.unlabelled:
         warnings.append(f'photos without labels, left out: {len(dataset.unlabelled)} ({brief(dataset.unlabelled)})')
-    for group in copy_groups(dataset.photos, look_alike(prints)):
-        photos = [dataset.photos[index] for index in group]
-        splits = [split for split in SPLITS if any(photo.split == split for photo in photos)]
-        names = brief([photo.name for photo in sorted(photos, key=lambda photo: photo.split == 'train')], 8)
-        if len(splits) > 1:
-            faults.append(f'copies of one photo leak between {" and ".join(splits)}: {names}')
-        elif len({photo.digest for photo in photos}) < len(photos):
-            warnings.append(f'duplicate photos: {names}')
+    if not dataset.photos:
+        return faults, warnings
+    try:
+        oriented = any(shape.kind == 'oriented' for photo in dataset.photos for shape in photo.objects)
+        if too_small := size_warning(dataset.photos, img_size, oriented):
+            warnings.append(too_small)
+    except UserError as error:
+        faults.append(str(error))
+    leaks, split_warnings = _check_splits(dataset)
+    return [*faults, *leaks], [*warnings, *split_warnings, *_duplicates(dataset)]
+
+
+def _check_splits(dataset: LabelledSet) -> tuple[list[str], list[str]]:
+    """Makes the splits as training would. That they cannot be made is no fault, as a set may be for testing only."""
+    leaks, warnings = find_copies(dataset.split('test'), dataset.split('val')).originals, []
+    try:
+        splits = plan_splits(dataset)
+    except UnreadablePhotos:
+        leaks |= find_copies([*dataset.split('val'), *dataset.split('test')], dataset.split('train')).originals
+    except UserError as error:
+        warnings.append(f'training would refuse this dataset: {error}')
+    else:
+        leaks, warnings = leaks | splits.leaks, splits.warnings
+        warnings += [
+            f'training would refuse this dataset: the {split} split has no labelled object'
+            for split in ('train', 'val')
+            if not any(photo.objects for photo in splits.dataset.split(split))
+        ]
+    faults = [
+        f'copies of one photo leak between {original.split or "train"} and {copy.split}: {copy.name}, {original.name}'
+        for copy, original in leaks.items()
+    ]
     return faults, warnings
+
+
+def _duplicates(dataset: LabelledSet) -> list[str]:
+    names = defaultdict(list)
+    for photo in dataset.photos:
+        names[photo.split, photo.digest].append(photo.name)
+    return [f'duplicate photos: {brief(group, 8)}' for group in names.values() if len(group) > 1]
 
 
 def _possible_typos(classes: list[str]) -> list[str]:

@@ -1,115 +1,74 @@
 """Telling label files apart, and choosing one sheet for each photo where several formats have it."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
-from maizedet.core.parsing import LabelError, read_json, read_lines, read_xml
+from maizedet.core.parsing import LabelError
 from maizedet.core.progress import track
 
 from .findings import Findings
-from .formats import anylabeling, coco, cvat, dota, voc, yolo
-from .layout import only
-from .sheet import Placed, Sheet
+from .format import TABLE_SUFFIXES, LabelFile
+from .formats import LABEL_SUFFIXES, READERS
+from .layout import fold
+from .sheet import Sheet
 from .survey import Survey
 
-# A labelling tool's own files come before exports, which lose shapes and go stale.
-PREFERENCE = ('x-anylabeling', 'voc', 'cvat', 'coco', 'dota', 'yolo')
-FAMILIES = {'X-AnyLabeling': 'x-anylabeling', 'LabelMe': 'x-anylabeling', 'roLabelImg': 'voc', 'Pascal VOC': 'voc'}
-
-
-def family(sheet: Sheet) -> str:
-    return FAMILIES.get(sheet.format) or ('yolo' if sheet.format.startswith('YOLO') else sheet.format.lower())
+NOT_LABELS = re.compile(r'(readme|licen[cs]e|sources|synthetic|requirements)\b.*\.txt')
+# People keep their own notes in these too, so one that does not parse is no fault unless it is named after a photo.
+ALSO_FOR_NOTES = ('.txt', *TABLE_SUFFIXES)
 
 
 def collect(survey: Survey, only_family: str | None) -> list[Sheet]:
-    suffixes = {
-        'x-anylabeling': '.json',
-        'coco': '.json',
-        'voc': '.xml',
-        'cvat': '.xml',
-        'dota': '.txt',
-        'yolo': '.txt',
-    }
-    sheets: list[Sheet] = []
+    findings, sheets = survey.findings, list[Sheet]()
+    passed_over = f'label files not read, as only {only_family} was asked for'
     for path in track(survey.label_files, 'reading labels'):
-        if only_family is None or path.suffix.lower() == suffixes[only_family]:
-            with survey.findings.catching(path):
-                sheets.extend(_read_file(path, survey))
-    # A file with no objects fits every format of its file type, so it goes with the others.
-    for suffix in ('.txt', '.xml', '.json'):
-        alike = [
-            sheet for sheet in sheets if sheet.file.suffix.lower() == suffix and family(sheet) not in ('coco', 'cvat')
-        ]
-        for usual, _ in Counter(sheet.format for sheet in alike if not sheet.empty).most_common(1):
-            for sheet in alike:
-                sheet.format = usual if sheet.empty else sheet.format
-    return _choose([sheet for sheet in sheets if only_family in (None, family(sheet))], survey.findings)
+        file = LabelFile(path, survey.index, survey.class_lists, findings)
+        if only_family and file.suffix not in READERS[only_family].suffixes:
+            findings.note(passed_over, path)
+            continue
+        with findings.catching(path):
+            sheets.extend(_read_file(file))
+    _settle_empty_files(sheets)
+    wanted = []
+    for sheet in sheets:
+        if sheet.photo in survey.index.drawings:
+            findings.note('labels of pictures that maizedet drew, not read', sheet.file)
+        elif only_family not in (None, sheet.family):
+            findings.note(passed_over, sheet.file)
+        else:
+            wanted.append(sheet)
+    return _choose(wanted, findings)
 
 
-def _read_file(path: Path, survey: Survey) -> Iterator[Sheet]:
-    index, findings, suffix = survey.index, survey.findings, path.suffix.lower()
-    if suffix == '.txt':
-        yield from _read_text(path, survey)
+def _read_file(file: LabelFile) -> Iterator[Sheet]:
+    if NOT_LABELS.fullmatch(fold(file.path.name)) and not file.photos:
         return
-    if suffix == '.json':
-        document = read_json(path)
-        keys = set(document) if isinstance(document, dict) else set()
-        if 'shapes' in keys:
-            yield anylabeling.read(path, document, index, findings)
-            return
-        if len(keys & {'images', 'categories', 'annotations'}) >= 2:
-            yield from coco.read(path, document, index, findings)
-            return
-    else:
-        root = read_xml(path)
-        if root.tag == 'annotation':
-            yield voc.read(path, root, index, findings)
-            return
-        if root.tag == 'annotations':
-            yield from cvat.read(path, root, index, findings)
-            return
-    findings.note('JSON or XML files in no known label format, not read', path)
-
-
-def _read_text(path: Path, survey: Survey) -> Iterator[Sheet]:
-    findings, photos = survey.findings, survey.index.partners(path, path.stem)
     try:
-        lines = read_lines(path)
-    except LabelError:
-        if photos:
+        format = next((one for one in READERS.values() if file.suffix in one.suffixes and one.recognises(file)), None)
+    except LabelError as error:
+        if file.suffix not in ALSO_FOR_NOTES or file.photos:
             raise
-        findings.note('text files that are not UTF-8 and belong to no photo, not read', path)
+        file.findings.skip(file.path, error.place, f'not read: {error}')
         return
-    first = next((line for line in lines if line and not line.startswith('#')), '')
-    is_dota = dota.recognises(first)
-    if not photos and not is_dota and first and not (first[0].isdigit() and len(first.split()) >= 5):
-        return  # a README or the like
-
-    def shapes() -> Placed:
-        only(photos)
-        if is_dota or not first:
-            return dota.read(path, lines, findings) if first else []
-        if (classes := survey.class_lists.nearest(path.parent)) is None:
-            findings.note(
-                'YOLO files with no data.yaml or classes.txt, whose classes are called class_0 and so on', path
-            )
-        return yolo.read(path, lines, classes, findings)
-
-    photo = photos[0] if photos else None
-    if is_dota:
-        yield Sheet('DOTA', path, photo, shapes, path.stem)
-    else:
-        names: Callable[[], list[str]] = partial(_class_names, survey, path.parent) if first else list
-        yield Sheet(
-            yolo.format_name(first), path, photo, shapes, path.stem, normalised=True, classes=names, empty=not first
-        )
+    if format is None:
+        hint = '' if file.suffix in LABEL_SUFFIXES else '; if it holds labels, save them as CSV or COCO'
+        file.findings.skip(file.path, '', f'not read: it is in no known label format{hint}')
+        return
+    for sheet in format.read(file):
+        sheet.family = format.name
+        yield sheet
 
 
-def _class_names(survey: Survey, folder: Path) -> list[str]:
-    classes = survey.class_lists.nearest(folder)
-    return classes.names if classes else []
+def _settle_empty_files(sheets: list[Sheet]) -> None:
+    """A file with no objects fits every format of its file type, so it goes with the others."""
+    single = [(sheet.file.suffix.lower(), sheet) for sheet in sheets if READERS[sheet.family].file_per_photo]
+    counts = Counter((suffix, sheet.format, sheet.family) for suffix, sheet in single if not sheet.empty)
+    usual = {suffix: (title, family) for (suffix, title, family), _ in reversed(counts.most_common())}
+    for suffix, sheet in single:
+        if sheet.empty and suffix in usual:
+            sheet.format, sheet.family = usual[suffix]
 
 
 def _choose(sheets: list[Sheet], findings: Findings) -> list[Sheet]:
@@ -117,23 +76,21 @@ def _choose(sheets: list[Sheet], findings: Findings) -> list[Sheet]:
     chosen: dict[Path, Sheet] = {}
     by_copy: dict[tuple[str, int], Sheet] = {}
     exports: set[str] = set()
-    mixed = len(set(map(family, sheets))) > 1
-    for sheet in sorted(
-        sheets, key=lambda sheet: (PREFERENCE.index(family(sheet)), sheet.empty, sheet.split != 'train')
-    ):
+    mixed = len({sheet.family for sheet in sheets}) > 1
+    for sheet in sorted(sheets, key=lambda sheet: (READERS[sheet.family].rank, sheet.empty, sheet.split != 'train')):
         if sheet.photo is None:
             continue
         better = chosen.get(sheet.photo)
         if mixed and not better and sheet.photo.is_file():
             twin = by_copy.setdefault((sheet.photo.name, sheet.photo.stat().st_size), sheet)
-            if family(twin) != family(sheet) and twin.photo and twin.photo.read_bytes() == sheet.photo.read_bytes():
+            if twin.family != sheet.family and twin.photo and twin.photo.read_bytes() == sheet.photo.read_bytes():
                 better = twin
-        if better is None and sheet.empty and family(sheet) in exports:
+        if better is None and sheet.empty and sheet.family in exports:
             findings.note('empty files of an export, which may mean "not labelled yet", not read', sheet.file)
         elif better is None:
             chosen[sheet.photo] = sheet
-        elif family(better) != family(sheet):
-            exports.add(family(sheet))
+        elif better.family != sheet.family:
+            exports.add(sheet.family)
             findings.note(f'{sheet.format} labels not read, as their photos have {better.format} labels', sheet.file)
         elif better.split != sheet.split:
             findings.note(

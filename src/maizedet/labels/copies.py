@@ -42,7 +42,7 @@ def find_copies(candidates: list[Photo], originals: list[Photo]) -> Copies:
     """Copies have an original's bytes, its Roboflow name or its picture.
 
     A photo that differs from an original only in places, by a caption or as the next shot of a burst, is a copy too.
-    But where most candidates do so, they come from a fixed camera, and what differs is what is to be detected.
+    But where most candidates resemble several originals so, the camera is fixed, and what differs is the objects.
     """
     if not (candidates and originals):
         return Copies({}, [])
@@ -53,11 +53,12 @@ def find_copies(candidates: list[Photo], originals: list[Photo]) -> Copies:
     similar: dict[Photo, list[Photo]] = defaultdict(list)
     if rest:
         for row, column in look_alike_between(fingerprints(rest)[0], fingerprints(originals)[0]):
-            similar[rest[row]].append(originals[column])
+            if originals[column] not in similar[rest[row]]:
+                similar[rest[row]].append(originals[column])
 
     def same_picture(photo: Photo) -> Photo | None:
         pixels = photo.pixels(2 * COMPARED_SIDE)
-        for other in dict.fromkeys(similar[photo]):
+        for other in similar[photo]:
             if largest_difference(pixels, other.pixels(2 * COMPARED_SIDE)) <= MAX_DIFFERENCE:
                 return other
         return None
@@ -65,7 +66,7 @@ def find_copies(candidates: list[Photo], originals: list[Photo]) -> Copies:
     confirmed = map_in_threads(same_picture, list(similar), 'comparing photos')
     found.update({photo: other for photo, other in zip(similar, confirmed, strict=True) if other})
     nearly = {photo: others[0] for photo, others in similar.items() if photo not in found}
-    if 2 * len(nearly) > len(candidates) - len(found):
+    if 2 * sum(len(similar[photo]) > 1 for photo in nearly) > len(candidates) - len(found):
         return Copies(found, list(nearly))
     return Copies(found | nearly, [])
 

@@ -7,9 +7,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -50,9 +49,14 @@ class Shape(NamedTuple):
     crowd: bool = False
     score: float | None = None
 
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        xs, ys = zip(*self.points, strict=True)
+        return min(xs), min(ys), max(xs), max(ys)
+
 
 def boxes_of(shapes: list[Shape], oriented: bool) -> np.ndarray:
-    """(N, 5) boxes: the smallest rectangle round each outline, or its upright envelope."""
+    """(N, 5) boxes: the smallest rectangle round each outline, or its axis-aligned envelope."""
     corners = np.empty((len(shapes), 4, 2))
     for index, shape in enumerate(shapes):
         if len(shape.points) == 4:
@@ -65,9 +69,10 @@ def boxes_of(shapes: list[Shape], oriented: bool) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    """A photo and its shapes, in pixels of the upright frame. ``name`` is its path within the dataset.
+    """A photo and its shapes, in pixels with its EXIF orientation applied.
 
-    ``path`` is the label file where the photo is embedded in it, and None where labels came without photos.
+    ``name`` is its path within the dataset. ``path`` is the label file where the photo is embedded in it, and None
+    where labels came without photos.
     """
 
     name: str
@@ -75,6 +80,8 @@ class Photo:
     header: Header
     shapes: list[Shape]
     split: str | None = None
+    # Not `cached_property`, which before Python 3.12 lets only one thread at a time work, whatever the photo.
+    _known: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def objects(self) -> list[Shape]:
@@ -94,15 +101,19 @@ class Photo:
     def pixels(self, long_side: int | None = None) -> np.ndarray:
         return read_image(self.file, long_side, self.content())[0]
 
-    @cached_property
+    @property
     def digest(self) -> str:
         """Knows the photo again after it was renamed or moved."""
-        return hashlib.sha256(self.content()).hexdigest()[:20]
+        if 'digest' not in self._known:
+            self._known['digest'] = hashlib.sha256(self.content()).hexdigest()[:20]
+        return self._known['digest']
 
-    @cached_property
+    @property
     def fingerprint(self) -> np.ndarray:
         """Knows the picture again after it was re-encoded or resized."""
-        return fingerprint(self.pixels(FINGERPRINT_SIDE))
+        if 'fingerprint' not in self._known:
+            self._known['fingerprint'] = fingerprint(self.pixels(FINGERPRINT_SIDE))
+        return self._known['fingerprint']
 
     def in_split(self, split: str | None) -> 'Photo':
         moved = copy(self)  # unlike `replace`, this keeps a digest that is already known
@@ -157,10 +168,10 @@ class LabelledSet:
         """What happens to these labels under a model or format with that kind of box."""
         kinds = Counter(shape.kind for photo in self.photos for shape in photo.objects)
         if oriented and kinds['upright']:
-            note = f'{kinds["upright"]} upright boxes become oriented ones with no tilt'
+            note = f'{kinds["upright"]} axis-aligned boxes become oriented ones with no tilt'
             return note + (': no angle can be learned from these labels' if len(kinds) == 1 else '')
-        if not oriented and (turned := kinds['oriented'] + kinds['polygon']):
-            return f'{turned} oriented boxes and polygons become their upright envelopes'
+        if not oriented and (others := kinds['oriented'] + kinds['polygon']):
+            return f'{others} oriented boxes and polygons become their axis-aligned envelopes'
         return None
 
     def summary(self) -> str:

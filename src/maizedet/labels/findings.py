@@ -10,16 +10,25 @@ from maizedet.core.errors import UserError
 from maizedet.core.parsing import LabelError
 
 
+def path_from(folder: Path, path: Path) -> str:
+    """Relative, unless the two lie on different Windows drives."""
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:
+        return path.as_posix()
+
+
 class Findings:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.faults: list[str] = []
         self.skipped: list[str] = []
         self.orphans: list[str] = []
+        self.unreadable: set[Path] = set()
         self._notes: dict[str, list[Path]] = defaultdict(list)
 
     def where(self, path: Path, place: str = '') -> str:
-        name = Path(os.path.relpath(path, self.root)).as_posix()
+        name = path_from(self.root, path)
         return f'{name}, {place}' if place else name
 
     def fault(self, path: Path, place: str, cause: str) -> None:
@@ -28,6 +37,12 @@ class Findings:
 
     def skip(self, path: Path, place: str, reason: str) -> None:
         self.skipped.append(f'{self.where(path, place)}: {reason}')
+
+    def skip_unreadable(self, path: Path, cause: str) -> None:
+        """A link or folder that cannot be opened, however many walks come across it."""
+        if path not in self.unreadable:
+            self.unreadable.add(path)
+            self.skip(path, '', cause)
 
     def note(self, text: str, path: Path) -> None:
         """One more case of something assumed or converted. Equal texts are counted together."""

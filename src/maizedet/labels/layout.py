@@ -3,11 +3,16 @@
 import re
 import unicodedata
 from collections import defaultdict
-from functools import cache
+from collections.abc import Callable
+from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
 
 from maizedet.core.errors import brief
 from maizedet.core.parsing import LabelError
+from maizedet.core.scanning import is_photo
+
+from .findings import Findings
+from .upload_names import as_uploaded, path_in_address, without_prefix
 
 SPLIT_WORDS = {
     'train': re.compile(r'(train(ing)?|训练)([ _-]?(set|集|\d{4}))?'),
@@ -29,7 +34,8 @@ def posix(text: str) -> PurePosixPath:
 
 @cache
 def split_word(name: str) -> str | None:
-    return next((split for split, pattern in SPLIT_WORDS.items() if pattern.fullmatch(fold(name))), None)
+    word = re.sub(r'^obj_(.+)_data$', r'\1', fold(name))  # as CVAT calls a split's folder
+    return next((split for split, pattern in SPLIT_WORDS.items() if pattern.fullmatch(word)), None)
 
 
 def split_of_file(path: Path) -> str | None:
@@ -52,10 +58,14 @@ def _shared(first: tuple[str, ...], second: tuple[str, ...]) -> int:
 
 
 class PhotoIndex:
-    """Pairs label files with photos. A folder's *place* is its path without role folders, which partners share."""
+    """Pairs label files with photos. A folder's *place* is its path without role folders, which partners share.
 
-    def __init__(self, root: Path, photos: list[Path]) -> None:
-        self.root, self.photos = root, photos
+    ``drawings`` are our own pictures among the files. They are no photos, but a label may be about one.
+    """
+
+    def __init__(self, root: Path, photos: list[Path], drawings: set[Path], findings: Findings) -> None:
+        self.root, self.drawings, self.findings = root, drawings, findings
+        self.photos = [photo for photo in photos if photo not in drawings]
         self._places: dict[Path, tuple[str, ...]] = {}
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         self._by_place: dict[tuple[tuple[str, ...], str], list[Path]] = defaultdict(list)
@@ -81,6 +91,9 @@ class PhotoIndex:
 
     def partners(self, label: Path, stem: str) -> list[Path]:
         """The photos with this stem that a label file may be about; several only if nothing tells them apart."""
+        return self._partners(label, stem) or self._before_upload(label, stem, partial(self._partners, label))
+
+    def _partners(self, label: Path, stem: str) -> list[Path]:
         place = self.place(label.parent)
         found = self._by_place.get((place, fold(stem)), [])
         if not found and place not in self._photo_places:  # else its own photo is gone, and a namesake is another photo
@@ -92,23 +105,46 @@ class PhotoIndex:
             ]
         return self._closest(found, label, place, PurePosixPath(stem))
 
-    def named(self, listing: Path, name: str, split: str | None, with_suffix: bool = True) -> Path | None:
-        """The photo that a many-photo file calls ``name``, which may be a path from another computer."""
-        written = posix(name)
-        stem, place = written.stem if with_suffix else written.name, self.place(listing.parent)
+    def named(self, listing: Path, name: str, split: str | None) -> Path | None:
+        """The photo that a many-photo file calls ``name``: perhaps a bare stem, or a path from another computer."""
+        written = posix(path_in_address(name))
+        suffix = written.suffix if is_photo(Path(written.name)) else ''
+        stem = written.name.removesuffix(suffix)
+        find = partial(self._named, listing, written.parent, suffix, split)
+        return only(find(stem) or self._before_upload(listing, stem, find))
 
-        def has_name(photos: list[Path]) -> list[Path]:
-            return [photo for photo in photos if not with_suffix or fold(photo.name) == fold(written.name)]
+    def _named(self, listing: Path, folder: PurePosixPath, suffix: str, split: str | None, stem: str) -> list[Path]:
+        def has_suffix(photos: list[Path]) -> list[Path]:
+            return [photo for photo in photos if suffix.lower() in ('', photo.suffix.lower())]
 
-        found = has_name(self._by_place.get((self.place(listing.parent / written.parent), fold(stem)), []))
+        place, namesakes = self.place(listing.parent), self._by_stem.get(fold(stem), [])
+        found = has_suffix(self._by_place.get((self.place(listing.parent / folder), fold(stem)), []))
         found = found or [
             photo
-            for photo in has_name(self._by_stem.get(fold(stem), []))
-            if not split or self.split(photo.parent) in (split, None) or len(self._by_stem[fold(stem)]) == 1
+            for photo in has_suffix(namesakes)
+            if not split or self.split(photo.parent) in (split, None) or len(namesakes) == 1
         ]
-        return only(self._closest(found, listing, (*place, split) if split else place, written))
+        return self._closest(found, listing, (*place, split) if split else place, folder / (stem + suffix))
+
+    def _before_upload(self, label: Path, stem: str, find: Callable[[str], list[Path]]) -> list[Path]:
+        """The user's originals, for labels that go by the names which Label Studio gave to its copies."""
+        if (bare := without_prefix(stem)) == stem:
+            return []
+        uploaded = self._stems_as_uploaded.get(fold(as_uploaded(bare)), [])
+        found = find(bare) or [photo for original in uploaded for photo in find(original)]
+        if found:
+            self.findings.note("labels matched to their photos once Label Studio's prefix was dropped", label)
+        return found
+
+    @cached_property
+    def _stems_as_uploaded(self) -> dict[str, list[str]]:
+        stems = defaultdict(list)
+        for stem in self._by_stem:
+            stems[as_uploaded(stem)].append(stem)
+        return stems
 
     def _closest(self, photos: list[Path], label: Path, place: tuple[str, ...], written: PurePosixPath) -> list[Path]:
+        photos = [photo for photo in photos if photo not in self.drawings] or photos[:1]
         if len(photos) < 2:
             return photos
         written_folders = tuple(map(fold, written.parts[-2::-1]))

@@ -4,42 +4,19 @@ from functools import lru_cache
 from math import dist
 
 from maizedet.core.images import Header
-from maizedet.core.parsing import LabelError
 
 from .dataset import Point, Shape, clean_name
+from .exif_frames import in_stored_frame
 from .findings import Findings
 from .sheet import Sheet
 
 _clean_name = lru_cache(maxsize=4096)(clean_name)
 
 
-def in_stored_frame(sheet: Sheet, header: Header, exif_frame: str | None, findings: Findings) -> bool:
-    """Whether the labels were drawn on the photo as it is stored, before its EXIF orientation is applied."""
-    size = sheet.declared_size and (round(sheet.declared_size[0]), round(sheet.declared_size[1]))
-    if size and size not in (header.size, header.stored_size):
-        cause = 'turned' if size == header.size[::-1] else 'resized or replaced'
-        name = sheet.photo.name if sheet.photo else sheet.photo_name
-        raise LabelError(
-            f'labelled at {size[0]} x {size[1]}, but {name} is {header.size[0]} x {header.size[1]}: '
-            f'it was {cause} after labelling'
-        )
-    if size and header.size != header.stored_size:
-        return size == header.stored_size
-    if header.orientation == 1 or sheet.states_upright:
-        return False
-    frame = exif_frame or ('stored' if sheet.stored_frame else 'upright')
-    findings.note(
-        f'photos with an EXIF orientation whose {sheet.format} labels do not say their frame, taken as {frame} '
-        '(look with `maizedet data show`; change with --exif-frame)',
-        sheet.photo or sheet.file,
-    )
-    return frame == 'stored'
-
-
 def place_shapes(sheet: Sheet, header: Header, exif_frame: str | None, findings: Findings) -> list[Shape]:
     placed, stored = sheet.shapes(), False
     if placed or sheet.declared_size:
-        stored = in_stored_frame(sheet, header, exif_frame, findings)
+        stored = in_stored_frame(sheet, [shape for _, shape in placed], header, exif_frame, findings)
     width, height = header.stored_size if stored else header.size
     shapes, seen = [], set()
     for place, shape in placed:

@@ -11,8 +11,9 @@ from maizedet.core.files import PathLike, absolute
 from maizedet.core.images import Header, read_header
 from maizedet.core.progress import log, track
 
-from .collecting import PREFERENCE, collect, family
+from .collecting import collect
 from .dataset import LabelledSet, Photo, clean_name
+from .formats import LABEL_SUFFIXES, READERS
 from .layout import posix
 from .placing import place_shapes
 from .sheet import Sheet
@@ -21,21 +22,30 @@ from .survey import Survey, survey
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """``exif_frame`` settles photos whose labels do not say their frame; ``label_format`` reads that format alone."""
+    """How to read labels where the files leave a choice.
+
+    Args:
+        exif_frame: How EXIF-rotated photos were shown when labelled, where the labels do not say: ``upright``, with
+            their EXIF orientation applied, or ``stored``. By default, as the labelling tool usually shows them.
+        label_format: Reads only this format, such as ``yolo``. By default, the most faithful one that a photo has.
+    """
 
     exif_frame: str | None = None
     label_format: str | None = None
 
     def __post_init__(self) -> None:
-        for name, choices in (('exif_frame', ('upright', 'stored')), ('label_format', PREFERENCE)):
+        for name, choices in (('exif_frame', ('upright', 'stored')), ('label_format', READERS)):
             if getattr(self, name) not in (None, *choices):
                 raise UserError(f'{name} is {getattr(self, name)!r}; it must be one of {", ".join(choices)}')
 
 
 def read_dataset(source: PathLike, options: ReadOptions | None = None, need_photos: bool = True) -> LabelledSet:
-    """Reads a folder, ``data.yaml`` or annotation file, logs what it found, and raises one error with all faults.
+    """Reads a dataset, logs what it found, and raises one error with all its faults.
 
-    Without ``need_photos``, labels that came with no photos at all are read at the sizes they declare.
+    Args:
+        source: A folder of labelled photos in any supported format, a ``data.yaml`` or an annotation file.
+        options: How to read labels where the files leave a choice.
+        need_photos: If false, labels that came with no photos at all are read at the sizes they declare.
     """
     dataset, faults = read_leniently(source, options, need_photos)
     if faults:
@@ -62,12 +72,12 @@ def read_leniently(
 
     photos, formats = [], Counter[str]()
     class_lists: dict[tuple[str, ...], None] = {}
-    for sheet in track([*sheets, *_yolo_backgrounds(sheets, found)], 'reading photo sizes'):
+    for sheet in track([*sheets, *_backgrounds(sheets, found)], 'placing labels'):
         with findings.catching(sheet.file):
-            if located := _locate(sheet, labels_only):
+            if located := _locate(sheet, found, labels_only):
                 path, header, shown_as = located
                 shapes = place_shapes(sheet, header, options.exif_frame, findings)
-                name = shown_as.as_posix().removeprefix(root.as_posix()).lstrip('/')
+                name = shown_as.as_posix().removeprefix(root.as_posix()).removeprefix(shown_as.drive).lstrip('/')
                 photos.append(Photo(name, path, header, shapes, _split(sheet, shown_as, found)))
                 formats[sheet.format] += 1
                 class_lists[tuple(sheet.classes())] = None
@@ -76,12 +86,13 @@ def read_leniently(
 
     labelled = {photo.path for photo in photos} | {sheet.photo for sheet in sheets}
     unlabelled = [findings.where(path) for path in found.index.photos if path not in labelled]
+    _name_unread_class_lists(found)
     if not photos and not findings.faults:
         findings.faults.append(_why_nothing(found, unlabelled))
     classes = [name for names in class_lists for name in map(clean_name, names) if name]
     classes += sorted({shape.name for photo in photos for shape in photo.shapes}, key=_natural)
     photos.sort(key=lambda photo: photo.name)
-    said = findings.notes, findings.skipped, findings.orphans
+    said = findings.notes, list(dict.fromkeys(findings.skipped)), findings.orphans
     dataset = LabelledSet(root, list(dict.fromkeys(classes)), photos, formats, found.folders, unlabelled, *said)
     return dataset, list(dict.fromkeys(findings.faults))
 
@@ -91,17 +102,20 @@ def _common_root(given: Path, sheets: list[Sheet]) -> Path:
     folders = {sheet.photo.parent for sheet in sheets if sheet.photo}
     if all(folder.is_relative_to(given) for folder in folders):
         return given
-    return Path(os.path.commonpath(folders | {sheet.file.parent for sheet in sheets}))
+    try:
+        return Path(os.path.commonpath(folders | {sheet.file.parent for sheet in sheets}))
+    except ValueError:  # they lie on different Windows drives
+        return given
 
 
 def _natural(name: str) -> str:
     return re.sub(r'\d+', lambda digits: digits[0].zfill(12), name)
 
 
-def _locate(sheet: Sheet, labels_only: bool) -> tuple[Path | None, Header, Path] | None:
+def _locate(sheet: Sheet, found: Survey, labels_only: bool) -> tuple[Path | None, Header, Path] | None:
     """Where the pixels are, their header, and the path that the photo goes by."""
     if sheet.photo:
-        return sheet.photo, read_header(sheet.photo), sheet.photo
+        return sheet.photo, found.headers.get(sheet.photo) or read_header(sheet.photo), sheet.photo
     # The name comes from the file, and later names outputs, so it may not climb out of its folder.
     safe_parts = [part for part in posix(sheet.photo_name).parts if part.strip('./') and ':' not in part]
     stand_in = sheet.file.parent.joinpath(*safe_parts or [f'{sheet.file.stem}.jpg'])
@@ -119,22 +133,32 @@ def _split(sheet: Sheet, photo: Path, found: Survey) -> str | None:
     return None if split in found.declared else split  # a split that a file declares is only what that file lists
 
 
-def _yolo_backgrounds(sheets: list[Sheet], found: Survey) -> list[Sheet]:
-    """In YOLO's layout, and only there, a photo without a label file shows nothing."""
+def _backgrounds(sheets: list[Sheet], found: Survey) -> list[Sheet]:
+    """In some layouts, such as YOLO's, a photo without a label file shows nothing."""
     paired = [(sheet.photo, sheet) for sheet in sheets if sheet.photo]
-    yolo = [(photo, sheet) for photo, sheet in paired if family(sheet) == 'yolo']
-    if 2 * len(yolo) <= len(paired):
+    sparse = [(photo, sheet) for photo, sheet in paired if READERS[sheet.family].unlabelled_is_background]
+    if 2 * len(sparse) <= len(paired):
         return []
-    labelled, folders = {photo for photo, _ in paired}, {photo.parent for photo, _ in yolo}
-    splits = {found.declared_splits.get(photo) for photo, _ in yolo} - {None}
-    backgrounds = []
+    labelled, folders = {photo for photo, _ in paired}, {photo.parent for photo, _ in sparse}
+    for path in found.findings.unreadable:
+        if path.suffix.lower() in LABEL_SUFFIXES:  # its photo has labels, though we cannot get at them
+            labelled.update(found.index.partners(path, path.stem))
+    splits = {found.declared_splits.get(photo) for photo, _ in sparse} - {None}
+    backgrounds, title = [], sparse[0][1].format
     for photo in found.index.photos:
         # A split or folder with no label file at all has not been labelled yet.
         split = found.declared_splits.get(photo)
         if photo not in labelled and (split in splits if split else photo.parent in folders and not splits):
-            found.findings.note('photos with no label file, which YOLO counts as background', photo)
-            backgrounds.append(Sheet(yolo[0][1].format, photo, photo, list, photo.name))
+            found.findings.note(f'photos with no label file, which {title} counts as background', photo)
+            backgrounds.append(Sheet(title, photo, photo, list, photo.name))
     return backgrounds
+
+
+def _name_unread_class_lists(found: Survey) -> None:
+    """Only where names were sought in vain: otherwise a spare list changes nothing."""
+    for path in found.class_files if found.class_lists.came_up_empty else ():
+        if path not in found.class_lists.files_read:
+            found.findings.skip(path, '', 'not read: a list of class names belongs beside the labels, or above them')
 
 
 def _why_nothing(found: Survey, unlabelled: list[str]) -> str:
@@ -142,5 +166,5 @@ def _why_nothing(found: Survey, unlabelled: list[str]) -> str:
     if findings.orphans:
         return f'{root}: no label has its photo:\n{listing(findings.orphans, 10)}'
     cause = f'{len(unlabelled)} photos, but no labels for them' if unlabelled else 'no photos and no labels'
-    formats = 'X-AnyLabeling, LabelMe, YOLO, DOTA, Pascal VOC, roLabelImg, COCO and CVAT'
-    return '\n'.join([f'{root} has {cause}. The formats are {formats}', *findings.notes, *findings.skipped])
+    formats = ', '.join(title for format in READERS.values() for title in format.titles)
+    return '\n'.join([f'{root} has {cause}. The formats are {formats}', *findings.notes, *findings.skipped[:100]])

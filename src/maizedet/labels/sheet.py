@@ -15,6 +15,8 @@ class Sheet:
     """``shapes`` gives each shape with its place in the file. It is called only if no better format has the photo.
 
     ``stored_frame`` is the writing tool's habit with EXIF orientation, for when the declared size does not decide.
+    ``written_upright`` has the ``(x1, y1, x2, y2)`` of the boxes that we wrote, in a file that a tool has saved since.
+    ``format`` is the title of the file's variety, and ``family`` the name of the ``Format`` that read it.
     """
 
     format: str
@@ -30,6 +32,8 @@ class Sheet:
     states_upright: bool = False
     embedded: Callable[[], bytes] | None = None
     empty: bool = False
+    written_upright: list[list[float]] | None = None
+    family: str = ''
 
 
 def rectangle(x1: float, y1: float, x2: float, y2: float) -> list[Point]:

@@ -23,9 +23,13 @@ class DataYaml:
     path: Path
     settings: dict[str, Any]
 
-    def locations(self, findings: Findings) -> list[tuple[str, Path]]:
-        """Each split's folders and list files. Its ``download`` key is never looked at."""
-        found = []
+    def locations(self, root: Path, findings: Findings) -> list[tuple[str, Path]]:
+        """Each split's folders and list files. Its ``download`` key is never looked at.
+
+        A file whose training and validation entries all lead nowhere is stale. If ``root`` has photos anyway, only
+        its names count. One entry that is gone beside one that is not is more likely a typo, and is a fault.
+        """
+        found, missing = [], []
         for key, value in self.settings.items():
             if not (split := split_word(key)):
                 continue
@@ -33,12 +37,30 @@ class DataYaml:
                 with findings.catching(self.path, key):
                     if not isinstance(entry, str):
                         raise LabelError('must be a folder, a list file, or a list of those')
-                    if entry.strip().lower() not in NOTHING and (location := self._locate(split, entry, findings)):
-                        found.append((split, location))
-        return found
+                    if entry.strip().lower() in NOTHING:
+                        continue
+                    tried = self._places(entry)
+                    if location := next(filter(os.path.exists, tried), None):
+                        found.append((split, entry, location))
+                    elif split == 'test':  # exports name a test split whether or not there is one
+                        findings.note(f'the test split {entry} does not exist', self.path)
+                    else:
+                        missing.append((key, entry, tried))
+        essential = [(entry, location) for split, entry, location in found if split != 'test']
+        gone = [entry for _, entry, _ in missing] + [entry for entry, _ in essential]
+        if gone and not any(path.is_file() or has_photos(path) for _, path in essential) and has_photos(root):
+            findings.note(
+                f'stale YAML files, with no photos at {brief(gone)}, so their class names were used with the photos '
+                'found around them',
+                self.path,
+            )
+            return [(split, location) for split, _, location in found if split == 'test']
+        for key, entry, tried in missing:
+            findings.fault(self.path, key, f'{entry} was not found; tried {", ".join(map(str, tried))}')
+        return [(split, location) for split, _, location in found]
 
-    def _locate(self, split: str, entry: str, findings: Findings) -> Path | None:
-        """Looks beside the YAML file first, dropping leading folders: ``../``, or a path from another computer."""
+    def _places(self, entry: str) -> list[Path]:
+        """Where to look: beside the YAML file first, dropping leading folders such as ``../`` or another computer's."""
         if any(character < ' ' for character in entry):
             raise LabelError(
                 f'{entry!r} had its backslashes read as escapes; write Windows paths with / or in single quotes'
@@ -51,14 +73,11 @@ class DataYaml:
         tails = [folder.joinpath(*parts[start:]) for start in range(len(parts))]
         if len(tails) > 1 and not split_word(tails[-1].stem):
             tails.pop()  # a lone last folder, such as `images`, would match every split
-        tried = list(dict.fromkeys(map(absolute, [*inside, *tails[:1], *literal, *tails[1:]])))
-        for path in tried:
-            if os.path.exists(path):  # noqa: PTH110  (never raises, whatever the text)
-                return path
-        if split == 'test':  # exports name a test split whether or not there is one
-            findings.note(f'the test split {entry} does not exist', self.path)
-            return None
-        raise LabelError(f'{entry} was not found; tried {", ".join(map(str, tried))}')
+        return list(dict.fromkeys(map(absolute, [*inside, *tails[:1], *literal, *tails[1:]])))
+
+
+def has_photos(folder: Path) -> bool:
+    return any(map(is_photo, walk(folder, lambda path, cause: None)))
 
 
 def read_yamls(paths: list[Path], findings: Findings) -> dict[Path, DataYaml]:
@@ -101,12 +120,12 @@ def photos_listed_elsewhere(listing: Path) -> list[Path]:
 def photos_of(split: str, location: Path, index: PhotoIndex, findings: Findings) -> list[Path]:
     """The photos in a split's folder or list file."""
     if location.is_dir():
-        return [path for path in walk(location) if is_photo(path)]
+        return [path for path in walk(location, findings.skip_unreadable) if is_photo(path)]
     photos = []
     for position, line in enumerate(read_lines(location), start=1):
         if line and not line.startswith('#'):
             with findings.catching(location, f'line {position}'):
-                if photo := index.named(location, line, split, with_suffix=is_photo(Path(posix(line).name))):
+                if photo := index.named(location, line, split):
                     photos.append(photo)
                 else:
                     findings.orphans.append(

@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -11,21 +11,34 @@ import numpy as np
 from maizedet.core.errors import UserError, brief, check_all_read
 from maizedet.core.progress import log
 
-from .copies import copy_groups, fingerprints
+from .copies import copy_groups, find_copies, fingerprints
 from .dataset import SPLITS, LabelledSet, Photo
 from .fingerprints import look_alike
 
 DEFAULT_RATIO = (8.0, 1.0, 1.0)
 MOSTLY_ALIKE = 0.8
+FIXED_CAMERA = 'as from a fixed camera, so held-out figures will read high'
 
 
-def _shuffled_groups(photos: list[Photo], seed: int, keys: list[Hashable] | None = None) -> list[list[Photo]]:
+@dataclass
+class Splits:
+    """The dataset as training uses it. ``leaks`` gives the training photo of each held-out copy that was left out."""
+
+    dataset: LabelledSet
+    made: list[str] = field(default_factory=list)
+    leaks: dict[Photo, Photo] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def _shuffled_groups(
+    photos: list[Photo], seed: int, warn: Callable[[str], None], keys: list[Hashable] | None = None
+) -> list[list[Photo]]:
     """In an order that depends on the seed and the photos' content alone, not on their names or number."""
     prints, faults = fingerprints(photos)
     check_all_read(faults, len(photos))
     alike = list(look_alike(prints))
-    if max(map(len, copy_groups(photos, alike))) > MOSTLY_ALIKE * len(photos):
-        log.warning('most photos look alike, as from a fixed camera, so held-out figures will read high')
+    if len(photos) > 1 and max(map(len, copy_groups(photos, alike))) > MOSTLY_ALIKE * len(photos):
+        warn(f'most photos look alike, {FIXED_CAMERA}')
         alike = []  # only true copies can be kept together
     groups = [[photos[index] for index in group] for group in copy_groups(photos, alike, keys)]
     return sorted(
@@ -56,45 +69,50 @@ def _hold_out(groups: list[list[Photo]], wanted: int) -> tuple[list[Photo], list
 
 
 def with_splits(dataset: LabelledSet) -> LabelledSet:
-    """The dataset as training uses it: any missing split made, and no training photo in the others.
+    """The dataset as training uses it: any missing split made, and no copy of a training photo in the others."""
+    splits = plan_splits(dataset)
+    for warning in splits.warnings:
+        log.warning(warning)
+    if splits.leaks:
+        pairs = [f'{copy.name} is {original.name}' for copy, original in splits.leaks.items()]
+        log.warning(f'held-out photos that are copies of training photos, not scored: {len(pairs)} ({brief(pairs, 3)})')
+    if splits.made:
+        counts = ', '.join(f'{len(splits.dataset.split(split))} {split}' for split in ('train', *splits.made))
+        log.info(f'made a split, the same on every run: {counts}')
+    return splits.dataset
 
-    The held-out photos are the first in a fixed order, so adding photos moves next to none across.
+
+def plan_splits(dataset: LabelledSet) -> Splits:
+    """What ``with_splits`` does, without a word.
+
+    The photos that it holds out are the first in a fixed order, so adding photos moves next to none across.
     """
     dataset.hash_photos()
-    pool, loose = dataset.split('train'), dataset.split(None)
+    splits, pool, loose = Splits(dataset), dataset.split('train'), dataset.split(None)
     if pool and loose:
-        log.warning(
-            f'labelled photos in no split, not used: {len(loose)} ({brief([photo.name for photo in loose], 3)})'
-        )
-    missing = [split for split in (('val',) if pool else ('val', 'test')) if not dataset.split(split)]
-    if not pool and dataset.split('val'):
-        missing = []
+        names = brief([photo.name for photo in loose], 3)
+        splits.warnings.append(f'labelled photos in no split, not used: {len(loose)} ({names})')
+    wanted = ('val',) if pool or dataset.split('val') else ('val', 'test')
     pool = pool or loose
     if not pool:
         raise UserError(f'{dataset.root} has no training photos: all are in its validation or test split')
+
+    copies = find_copies([*dataset.split('val'), *dataset.split('test')], pool)
+    splits.leaks = copies.originals
+    if copies.same_view:
+        splits.warnings.append(f'{len(copies.same_view)} held-out photos look like training photos, {FIXED_CAMERA}')
+    kept = [photo for photo in dataset.photos if photo not in splits.leaks]
+    splits.made = [split for split in wanted if all(photo.split != split for photo in kept)]
+
     moved = dict.fromkeys(pool, 'train')
-    if missing:
-        groups = _shuffled_groups(pool, seed=0)
+    if splits.made:
+        groups = _shuffled_groups(pool, 0, splits.warnings.append)
         _check_enough(groups, 2)
-        for split in missing:
+        for split in splits.made:
             held_out, groups = _hold_out(groups, wanted=max(1, round(len(pool) / 10)))
             moved.update(dict.fromkeys(held_out, split))
-        counts = ', '.join(f'{list(moved.values()).count(split)} {split}' for split in ('train', *missing))
-        log.info(f'made a split, the same on every run: {counts}')
-
-    trained = {photo.digest for photo, split in moved.items() if split == 'train'}
-    leaked = [photo for photo in dataset.photos if photo.split in ('val', 'test') and photo.digest in trained]
-    if leaked:
-        log.warning(
-            f'held-out photos that are also in training, not scored: {len(leaked)} '
-            f'({brief([p.name for p in leaked], 3)})'
-        )
-    dropped = set(leaked)
-    result = replace(
-        dataset,
-        photos=[photo.in_split(moved.get(photo, photo.split)) for photo in dataset.photos if photo not in dropped],
-    )
-    return result if result.split('val') else with_splits(result)
+    splits.dataset = replace(dataset, photos=[photo.in_split(moved.get(photo, photo.split)) for photo in kept])
+    return splits
 
 
 def balanced_split(dataset: LabelledSet, ratio: Sequence[float], seed: int, group_by: str | None) -> LabelledSet:
@@ -105,7 +123,9 @@ def balanced_split(dataset: LabelledSet, ratio: Sequence[float], seed: int, grou
     names = [split for split, share in zip(SPLITS, shares, strict=False) if share]
     shares = shares[shares > 0] / shares.sum()
     dataset.hash_photos()
-    groups = _shuffled_groups(dataset.photos, seed, _group_keys(dataset.photos, group_by) if group_by else None)
+    groups = _shuffled_groups(
+        dataset.photos, seed, log.warning, _group_keys(dataset.photos, group_by) if group_by else None
+    )
     _check_enough(groups, len(names))
 
     columns = {name: column for column, name in enumerate(dataset.classes)}

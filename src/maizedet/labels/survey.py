@@ -1,19 +1,29 @@
 """Which files make up a dataset, given a folder, a ``data.yaml`` or an annotation file."""
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from maizedet.core.errors import UserError
+from maizedet.core.images import Header, read_header
+from maizedet.core.progress import track
 from maizedet.core.scanning import is_photo, walk
 
-from .class_lists import LEVELS_UP, NAME_FILES, ClassLists
+from .class_lists import LEVELS_UP, ClassLists, is_class_file
 from .dataset import SPLITS
 from .findings import Findings
+from .formats import LABEL_SUFFIXES
 from .layout import ROLE_FOLDER, PhotoIndex, fold, split_word, yolo_label_folder
-from .split_files import YAML_SUFFIXES, is_split_list, photos_listed_elsewhere, photos_of, read_yamls
+from .split_files import YAML_SUFFIXES, has_photos, is_split_list, photos_listed_elsewhere, photos_of, read_yamls
 
-LABEL_SUFFIXES = ('.json', '.xml', '.txt')
+# Other tools keep labels in these. No format reads them, but each such file is named.
+FOREIGN_SUFFIXES = {
+    *('.xlsx', '.xls', '.ods', '.parquet', '.mat', '.pkl'),
+    *('.jsonl', '.ndjson', '.manifest', '.tfrecord', '.record', '.pbtxt'),
+    *('.geojson', '.shp', '.gpkg', '.zip'),
+}
 
 
 @dataclass
@@ -22,7 +32,9 @@ class Survey:
 
     folders: list[Path]
     index: PhotoIndex
+    headers: dict[Path, Header]
     label_files: list[Path]
+    class_files: list[Path]
     class_lists: ClassLists
     declared_splits: dict[Path, str]
     findings: Findings
@@ -36,45 +48,55 @@ def survey(source: Path) -> Survey:
     if not source.exists():
         raise UserError(f'{source}: no such folder or file')
     suffix = '' if source.is_dir() else source.suffix.lower()
-    if source.is_file() and suffix not in YAML_SUFFIXES + LABEL_SUFFIXES:
-        raise UserError(f'{source}: a dataset is a folder, a data.yaml, or a JSON or XML annotation file')
+    if source.is_file() and suffix not in (*YAML_SUFFIXES, *LABEL_SUFFIXES):
+        raise UserError(
+            f'{source}: a dataset is a folder, a data.yaml, or an annotation file ({", ".join(sorted(LABEL_SUFFIXES))})'
+        )
     root = source if source.is_dir() else source.parent
-    names_one_file = suffix in LABEL_SUFFIXES and not is_split_list(source)
-    if names_one_file and ROLE_FOLDER.fullmatch(fold(root.name)) and not any(map(is_photo, walk(root))):
+    names_yaml, names_one_file = suffix in YAML_SUFFIXES, suffix in LABEL_SUFFIXES and not is_split_list(source)
+    if names_one_file and ROLE_FOLDER.fullmatch(fold(root.name)) and not has_photos(root):
         root = root.parent
     findings = Findings(root)
 
-    if suffix in YAML_SUFFIXES:
-        yamls = read_yamls([source], findings)
-        if not yamls and not findings.faults:
-            raise UserError(f'{source}: a dataset\'s YAML file needs "names" or "nc"')
-        files = []
-    else:
-        files = list(walk(root))
-        yamls = (
-            {}
-            if names_one_file
-            else read_yamls([path for path in files if path.suffix.lower() in YAML_SUFFIXES], findings)
-        )
-    locations = [location for yaml in yamls.values() for location in yaml.locations(findings)]
-    if suffix in YAML_SUFFIXES and not locations and not findings.faults:
-        files = list(walk(root))
+    files = [source] if names_yaml else list(walk(root, findings.skip_unreadable))
+    yamls = read_yamls(
+        [path for path in files if path.suffix.lower() in YAML_SUFFIXES and not names_one_file], findings
+    )
+    if names_yaml and not yamls and not findings.faults:
+        raise UserError(f'{source}: a dataset\'s YAML file needs "names" or "nc"')
+    locations = [location for yaml in yamls.values() for location in yaml.locations(root, findings)]
+    if names_yaml:
+        says_where = findings.faults or any(split != 'test' for split, _ in locations)
+        files = [] if says_where else list(walk(root, findings.skip_unreadable))
     files, folders = _with_outside_files(files, [root] if files else [], [path for _, path in locations], findings)
-    index = PhotoIndex(root, [path for path in files if is_photo(path)])
+
+    pictures = [path for path in files if is_photo(path)]
+    headers = _headers(pictures)
+    drawings = [path for path, header in headers.items() if header.is_drawing]
+    for path in drawings:
+        findings.note('pictures that maizedet drew, which are not photos and were left out', path)
+    index = PhotoIndex(root, pictures, set(drawings), findings)
 
     lists = [path for path in files if is_split_list(path) and not index.has_stem(path.stem)]
-    not_labels = {*lists, *(path for _, path in locations)}
+    class_files = [path for path in files if is_class_file(path) and not index.has_stem(path.stem)]
+    not_labels = {*lists, *class_files, *(path for _, path in locations)}
+    suffixes = LABEL_SUFFIXES | FOREIGN_SUFFIXES
     label_files = [
         path
         for path in ([source] if names_one_file else files)
-        if path.suffix.lower() in LABEL_SUFFIXES
-        and path not in not_labels
-        and (fold(path.name) not in NAME_FILES or index.has_stem(path.stem))
+        if path.suffix.lower() in suffixes and path not in not_labels and 'ImageSets' not in path.parts[-3:]
     ]
     splits = _declared_splits(locations or _list_locations(lists), index, findings)
-    return Survey(
-        folders, index, label_files, ClassLists(root, yamls, suffix in YAML_SUFFIXES, findings), splits, findings
-    )
+    class_lists = ClassLists(root, yamls, names_yaml, findings)
+    return Survey(folders, index, headers, label_files, class_files, class_lists, splits, findings)
+
+
+def _headers(pictures: list[Path]) -> dict[Path, Header]:
+    headers = {}
+    for path in track(pictures, 'reading photo sizes'):
+        with suppress(UserError):  # a fault only if the photo turns out to be used, when it is read again
+            headers[path] = read_header(path)
+    return headers
 
 
 def _with_outside_files(
@@ -84,8 +106,8 @@ def _with_outside_files(
     files, walked = list(files), list(walked)
 
     def include(folder: Path | None) -> None:
-        if folder and folder.is_dir() and not any(folder.is_relative_to(done) for done in walked):
-            files.extend(walk(folder))
+        if folder and os.path.isdir(folder) and not any(folder.is_relative_to(done) for done in walked):  # noqa: PTH112
+            files.extend(walk(folder, findings.skip_unreadable))
             walked.append(folder)
 
     folders = [path for path in locations if path.is_dir()]

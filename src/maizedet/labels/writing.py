@@ -2,11 +2,8 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 from uuid import uuid4
 
 from maizedet.core.errors import UserError
@@ -14,25 +11,10 @@ from maizedet.core.files import absolute
 from maizedet.core.progress import log, track
 
 from .dataset import SYNTHETIC_MARKER, LabelledSet, Photo
-from .formats import anylabeling, coco, dota, yolo
+from .formats import READERS
 from .layout import ROLE_FOLDER, fold, split_word
 
-
-class Format(NamedTuple):
-    """Where a format keeps a photo, its writer, and what it can hold of turns, outlines and flags."""
-
-    photo_path: Callable[[Photo], PurePosixPath]
-    write: Callable[[LabelledSet, Path], Iterator[tuple[PurePosixPath, str]]]
-    holds: set[str]
-
-
-FORMATS = {
-    'x-anylabeling': Format(anylabeling.photo_path, anylabeling.write, {'oriented', 'polygon', 'difficult'}),
-    'yolo': Format(yolo.photo_path, partial(yolo.write, oriented=False), {'unused classes'}),
-    'yolo-obb': Format(yolo.photo_path, partial(yolo.write, oriented=True), {'oriented', 'unused classes'}),
-    'coco': Format(coco.photo_path, coco.write, {'oriented', 'crowd', 'unused classes'}),
-    'dota': Format(dota.photo_path, dota.write, {'oriented', 'difficult'}),
-}
+FORMATS = {name: writer for format in READERS.values() for name, writer in format.writers.items()}
 
 
 def known_format(name: str, known: list[str]) -> str:
@@ -46,10 +28,10 @@ def report_losses(dataset: LabelledSet, name: str, holds: set[str]) -> None:
     shapes = [shape for photo in dataset.photos for shape in photo.shapes]
     kinds, box = (
         Counter(shape.kind for shape in shapes),
-        'smallest boxes' if 'oriented' in holds else 'upright envelopes',
+        'smallest boxes' if 'oriented' in holds else 'axis-aligned envelopes',
     )
     losses = {
-        'oriented': (kinds['oriented'], 'oriented boxes become their upright envelopes'),
+        'oriented': (kinds['oriented'], 'oriented boxes become their axis-aligned envelopes'),
         'polygon': (kinds['polygon'], f'polygons become their {box}'),
         'difficult': (sum(shape.difficult for shape in shapes), 'objects lose their "difficult" mark'),
         'crowd': (sum(shape.crowd for shape in shapes), 'crowd regions are left out'),
@@ -61,7 +43,7 @@ def report_losses(dataset: LabelledSet, name: str, holds: set[str]) -> None:
     for feature, (count, effect) in losses.items():
         if count and feature not in holds:
             log.warning(f'{name} cannot hold everything: {count} {effect}')
-    if name in ('yolo-obb', 'dota') and (note := dataset.conversion_note(oriented=True)):
+    if name in FORMATS and FORMATS[name].only_oriented and (note := dataset.conversion_note(oriented=True)):
         log.warning(note)
 
 
@@ -132,9 +114,8 @@ def write_labels(dataset: LabelledSet, name: str, folder: Path) -> None:
     """Label files alone, for photos that stay where they are."""
     layout = FORMATS[name]
     report_losses(dataset, name, layout.holds | {'unused classes'})
-    if name != 'coco' and len({fold(str(PurePosixPath(photo.name).with_suffix(''))) for photo in dataset.photos}) < len(
-        dataset.photos
-    ):
+    stems = {fold(str(PurePosixPath(photo.name).with_suffix(''))) for photo in dataset.photos}
+    if len(stems) < len(dataset.photos) and any(name in one.writers and one.file_per_photo for one in READERS.values()):
         raise UserError(f'some photos differ only in their extension, so their {name} files would collide; rename them')
     written = []
     try:

@@ -10,14 +10,13 @@ from maizedet.labels.dataset import boxes_of
 from .curves import MOST_LABELLED_CLASSES
 from .figures import figure
 
-IMG_SIZE = 640
 MOST_POINTS = 5000
 
 
-def draw_box_statistics(dataset: LabelledSet, path: Path) -> None:
-    """Sizes are those that a network sees at the usual input size."""
+def draw_box_statistics(dataset: LabelledSet, path: Path, img_size: int) -> None:
+    """Sizes are those that a network sees at an input size of ``img_size``."""
     shapes = [shape for photo in dataset.photos for shape in photo.objects]
-    scales = np.array([IMG_SIZE / max(photo.header.size) for photo in dataset.photos for _ in photo.objects])
+    scales = np.array([img_size / max(photo.header.size) for photo in dataset.photos for _ in photo.objects])
     boxes, names = boxes_of(shapes, oriented=True), np.array([shape.name for shape in shapes], object)
     with figure(path, 1, 3, (14, 4.5)) as (sizes, angles, counts):
         present = [name for name in dataset.classes if name in names]
@@ -26,10 +25,10 @@ def draw_box_statistics(dataset: LabelledSet, path: Path) -> None:
             rows = np.flatnonzero(names == name)
             shown = rows[:: len(rows) // MOST_POINTS + 1]
             dots.append(sizes.scatter(boxes[shown, 2] * scales[shown], boxes[shown, 3] * scales[shown], s=8, alpha=0.5))
-            # Bins are centred on 0 and on 90 degrees, where all upright boxes are.
+            # Bins are centred on 0 and on 90 degrees, where all axis-aligned boxes are.
             angles.hist((np.degrees(boxes[rows, 4]) + 92.5) % 180 - 92.5, np.arange(-92.5, 88, 5), histtype='step')
         sizes.set(
-            title=f"Box sizes with the photo's long side at {IMG_SIZE}",
+            title=f"Box sizes with the photo's long side at {img_size}",
             xlabel='long side, pixels',
             ylabel='short side, pixels',
         )

@@ -100,9 +100,9 @@ def draw_plant(pixels: np.ndarray, rng: np.random.Generator, root: np.ndarray, s
     _stroke(pixels, root, angle, length * 0.3, width, np.array([150, 95, 100]) * rng.uniform(0.85, 1.1))
     crown = _stroke(pixels, collar, angle, length * 0.5, width * 0.8, green)
     for side in (-1, 1, -1, 1)[: rng.integers(3, 5)]:
-        turn, bend = side * rng.uniform(0.1, 0.7), side * rng.uniform(0.6, 1.6)
+        spread, bend = side * rng.uniform(0.1, 0.7), side * rng.uniform(0.6, 1.6)
         _stroke(
-            pixels, crown, angle + turn, size * rng.uniform(45, 75), width * 0.8, green * rng.uniform(0.8, 1.2), bend
+            pixels, crown, angle + spread, size * rng.uniform(45, 75), width * 0.8, green * rng.uniform(0.8, 1.2), bend
         )
     cx, cy = ((root + collar) / 2).tolist()
     return turned('rsj', cx, cy, length, width, angle)

@@ -18,8 +18,9 @@ from maizedet.core.scanning import is_photo
 from maizedet.core.threads import WORKERS, prefetched
 
 from ..dataset import LabelledSet, Photo, Shape, boxes_of
-from ..findings import Findings
-from ..layout import PhotoIndex, fold, only, posix
+from ..findings import Findings, path_from
+from ..format import Format, LabelFile, Writer
+from ..layout import fold, only, posix
 from ..sheet import Placed, Sheet, declared, rectangle
 
 NOT_BOXES = ('point', 'points', 'line', 'linestrip', 'cuboid')
@@ -32,10 +33,16 @@ POINT_COUNTS = {
     'oriented_rectangle': (4,),
     'quadrilateral': (4,),
 }
-FRAME_KEY = 'maizedetFrame'
+# Tools keep keys that they do not know. These two go with the embedded photo, which tools drop on saving.
+FRAME_KEY, BOXES_KEY = 'maizedetFrame', 'maizedetBoxes'
 
 
-def read(path: Path, document: dict[str, Any], index: PhotoIndex, findings: Findings) -> Sheet:
+def recognises(file: LabelFile) -> bool:
+    return isinstance(file.json, dict) and 'shapes' in file.json
+
+
+def read(file: LabelFile) -> Iterator[Sheet]:
+    path, document = file.path, file.json
     with expecting('X-AnyLabeling or LabelMe file'):
         if not isinstance(document['shapes'], list):
             raise LabelError('"shapes" is not a list')
@@ -43,16 +50,18 @@ def read(path: Path, document: dict[str, Any], index: PhotoIndex, findings: Find
             {'difficult', 'attributes', 'direction', 'text'} & set(s) for s in document['shapes']
         )
         written = posix(document.get('imagePath') or f'{path.stem}.jpg')
-    shapes = _shapes(path, document['shapes'], findings)
-    return Sheet(
+        boxes = [[number(side) for side in (x1, y1, x2, y2)] for x1, y1, x2, y2 in document.get(BOXES_KEY) or []]
+    shapes = _shapes(path, document['shapes'], file.findings)
+    yield Sheet(
         'LabelMe' if is_labelme else 'X-AnyLabeling',
         path,
-        _find_photo(path, written, index),
+        _find_photo(file, written),
         lambda: shapes,
         photo_name=path.stem + (written.suffix if is_photo(Path(written.name)) else '.jpg'),
         declared_size=declared(document.get('imageWidth'), document.get('imageHeight')),
         stored_frame=not is_labelme and _ignores_exif(document.get('version')),
-        states_upright=document.get(FRAME_KEY) == 'upright',
+        states_upright=document.get(FRAME_KEY) == 'upright' and bool(document.get('imageData')),
+        written_upright=boxes,
         embedded=(lambda: _embedded(path)) if document.get('imageData') else None,
         empty=not document['shapes'],
     )
@@ -64,13 +73,13 @@ def _embedded(path: Path) -> bytes:
 
 
 def _ignores_exif(version: object) -> bool:
-    """The releases in between rewrite tagged photos, so a photo that still has its tag was labelled upright."""
+    """The releases in between rewrite tagged photos, so one that still has its tag was labelled with it applied."""
     release = tuple(int(part) for part in re.findall(r'\d{1,4}', str(version))[:3])
     return (2, 3, 5) <= release < (2, 4) or release >= (3, 0, 1)
 
 
-def _find_photo(path: Path, written: PurePosixPath, index: PhotoIndex) -> Path | None:
-    namesakes = index.partners(path, path.stem)
+def _find_photo(file: LabelFile, written: PurePosixPath) -> Path | None:
+    path, index, namesakes = file.path, file.index, file.photos
     same_name = [photo for photo in namesakes if fold(photo.name) == fold(written.name)]
     if len(same_name) == 1:
         return same_name[0]
@@ -120,7 +129,7 @@ def _shape(kind: str, name: object, item: dict[str, Any]) -> Shape:
         )
     if kind in ('rectangle', 'mask'):
         return Shape(str(name), rectangle(min(xs), min(ys), max(xs), max(ys)), 'upright', difficult)
-    return Shape(str(name), points, 'oriented', difficult)  # already turned: `direction` must not turn them again
+    return Shape(str(name), points, 'oriented', difficult)  # `direction` is already in the points
 
 
 def photo_path(photo: Photo) -> PurePosixPath:
@@ -136,13 +145,15 @@ def write(dataset: LabelledSet, folder: Path) -> Iterator[tuple[PurePosixPath, s
             'version': '3.0.0',
             'flags': {},
             'shapes': [_written_shape(shape) for shape in photo.objects],
-            'imagePath': Path(os.path.relpath(beside, (folder / path).parent)).as_posix(),
+            'imagePath': path_from((folder / path).parent, beside),
             # Releases differ on applying EXIF, but all show embedded pixels in preference to the file.
             'imageData': base64.b64encode(encode_jpeg(photo.pixels())).decode() if tagged else None,
             'imageHeight': height,
             'imageWidth': width,
-            **({FRAME_KEY: 'upright'} if tagged else {}),
         }
+        if tagged:
+            document[FRAME_KEY] = 'upright'
+            document[BOXES_KEY] = [[round(side, 2) for side in shape.bounds] for shape in photo.objects]
         return path, json.dumps(document, ensure_ascii=False, indent=2)
 
     return track(prefetched(label_file, dataset.photos, WORKERS), 'writing labels', len(dataset.photos))
@@ -156,3 +167,15 @@ def _written_shape(shape: Shape) -> dict[str, Any]:
         if shape.kind == 'oriented':
             item.update(shape_type='rotation', direction=box[0, 4] % math.tau)
     return {**item, 'group_id': None, 'description': '', 'difficult': shape.difficult, 'flags': {}, 'attributes': {}}
+
+
+FORMAT = Format(
+    name='x-anylabeling',
+    titles=('X-AnyLabeling', 'LabelMe'),
+    rank=10,
+    suffixes=('.json',),
+    recognises=recognises,
+    read=read,
+    writers={'x-anylabeling': Writer(photo_path, write, {'oriented', 'polygon', 'difficult'})},
+    file_per_photo=True,
+)

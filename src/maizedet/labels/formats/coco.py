@@ -13,7 +13,7 @@ from maizedet.core.parsing import LabelError, expecting, flag, number
 
 from ..dataset import SPLITS, LabelledSet, Photo, Shape, boxes_of
 from ..findings import Findings
-from ..layout import PhotoIndex, split_of_file
+from ..format import Format, LabelFile, Writer
 from ..sheet import Placed, Sheet, declared, pairs, rectangle, turned
 
 Annotations = list[tuple[str, dict[str, Any]]]
@@ -24,7 +24,12 @@ def _key(identifier: object) -> str:
     return str(identifier).removesuffix('.0')
 
 
-def read(path: Path, document: dict[str, Any], index: PhotoIndex, findings: Findings) -> Iterator[Sheet]:
+def recognises(file: LabelFile) -> bool:
+    return isinstance(file.json, dict) and len(file.json.keys() & {'images', 'categories', 'annotations'}) >= 2
+
+
+def read(file: LabelFile) -> Iterator[Sheet]:
+    path, document, findings = file.path, file.json, file.findings
     with expecting('COCO file'):
         names = {
             _key(category['id']): '' if category['name'] is None else str(category['name'])
@@ -45,17 +50,16 @@ def read(path: Path, document: dict[str, Any], index: PhotoIndex, findings: Find
     for key in by_image.keys() - images.keys():
         for place, _ in by_image[key]:
             findings.fault(path, place, f'image_id {key} is not among the images')
-    split = split_of_file(path) or index.split(path.parent)
     for key, image in images.items():
         with findings.catching(path, f'image {key}'), expecting('image'):
             yield Sheet(
                 'COCO',
                 path,
-                index.named(path, image['file_name'], split),
+                file.index.named(path, image['file_name'], file.split),
                 partial(_shapes, path, by_image[key], names, findings),
                 photo_name=image['file_name'],
                 declared_size=declared(image.get('width'), image.get('height')),
-                split=split,
+                split=file.split,
                 classes=classes.copy,
             )
 
@@ -86,8 +90,8 @@ def _shape(name: str, item: dict[str, Any]) -> Shape | None:
         return turned(name, left + width / 2, top + height / 2, width, height, radians(degrees))
     if len(rings) == 1 and (len(rings[0]) == 8 or (len(rings[0]) == 10 and rings[0][:2] == rings[0][8:])):
         corners = pairs([number(value) for value in rings[0][:8]])
-        is_upright = all(len(set(axis)) == 2 for axis in zip(*corners, strict=True))
-        return Shape(name, corners, 'upright' if is_upright else 'oriented')
+        is_aligned = all(len(set(axis)) == 2 for axis in zip(*corners, strict=True))
+        return Shape(name, corners, 'upright' if is_aligned else 'oriented')
     if len(bbox) == 4:
         left, top, width, height = bbox
         return Shape(name, rectangle(left, top, left + width, top + height), 'upright')
@@ -111,10 +115,10 @@ def write(dataset: LabelledSet, folder: Path) -> Iterator[tuple[PurePosixPath, s
         for image_id, photo in enumerate(dataset.split(split), start=1):
             width, height = photo.header.size
             images.append({'id': image_id, 'file_name': photo.name, 'width': width, 'height': height})
-            corners, upright = to_corners(boxes_of(photo.shapes, True)), boxes_of(photo.shapes, False)
-            upright[:, :2] -= upright[:, 2:4] / 2
+            corners, aligned = to_corners(boxes_of(photo.shapes, True)), boxes_of(photo.shapes, False)
+            aligned[:, :2] -= aligned[:, 2:4] / 2
             for shape, ring, bbox, area in zip(
-                photo.shapes, corners.round(4), upright.round(4), polygon_areas(corners), strict=True
+                photo.shapes, corners.round(4), aligned.round(4), polygon_areas(corners), strict=True
             ):
                 annotation = {'id': len(annotations) + 1, 'image_id': image_id, 'category_id': ids[shape.name]}
                 segmentation = [] if shape.kind == 'upright' else [ring.ravel().tolist()]
@@ -125,3 +129,14 @@ def write(dataset: LabelledSet, folder: Path) -> Iterator[tuple[PurePosixPath, s
             document = {'images': images, 'annotations': annotations, 'categories': categories}
             # ASCII escapes, as pycocotools opens files in the locale's encoding.
             yield PurePosixPath('annotations', f'instances_{split or "default"}.json'), json.dumps(document)
+
+
+FORMAT = Format(
+    name='coco',
+    titles=('COCO',),
+    rank=40,
+    suffixes=('.json',),
+    recognises=recognises,
+    read=read,
+    writers={'coco': Writer(photo_path, write, {'oriented', 'crowd', 'unused classes'})},
+)

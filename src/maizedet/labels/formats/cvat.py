@@ -10,13 +10,19 @@ from maizedet.core.parsing import LabelError, expecting, number
 
 from ..dataset import Shape
 from ..findings import Findings
-from ..layout import PhotoIndex, split_of_file, split_word
+from ..format import Format, LabelFile
+from ..layout import split_of_file, split_word
 from ..sheet import Placed, Sheet, declared, pairs, rectangle, turned
 
 NOT_BOXES = ('tag', 'points', 'polyline', 'skeleton', 'cuboid')
 
 
-def read(path: Path, root: Element, index: PhotoIndex, findings: Findings) -> Iterator[Sheet]:
+def recognises(file: LabelFile) -> bool:
+    return file.xml.tag == 'annotations'
+
+
+def read(file: LabelFile) -> Iterator[Sheet]:
+    path, root, findings = file.path, file.xml, file.findings
     if root.find('track') is not None:
         raise LabelError(
             'this is "CVAT for video", whose tracks are not read; export the task as "CVAT for images 1.1"'
@@ -29,7 +35,7 @@ def read(path: Path, root: Element, index: PhotoIndex, findings: Findings) -> It
             yield Sheet(
                 'CVAT',
                 path,
-                index.named(path, name, split) or index.named(path, name, split, with_suffix=False),
+                file.index.named(path, name, split),
                 partial(_shapes, path, image, findings),
                 photo_name=name,
                 declared_size=declared(image.get('width'), image.get('height')),
@@ -66,6 +72,9 @@ def _shape(item: Element) -> Shape:
         x1, y1, x2, y2 = x1 - x2, y1 - y2, x1 + x2, y1 + y2
     elif item.tag == 'mask':
         x2, y2 = x1 + x2, y1 + y2
-    if degrees := number(item.get('rotation', 0), 'rotation'):  # the coordinates are those before turning
+    if degrees := number(item.get('rotation', 0), 'rotation'):  # the coordinates are those before rotating
         return turned(name, (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, radians(degrees))
     return Shape(name, rectangle(x1, y1, x2, y2), 'upright')
+
+
+FORMAT = Format(name='cvat', titles=('CVAT',), rank=30, suffixes=('.xml',), recognises=recognises, read=read)

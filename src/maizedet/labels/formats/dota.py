@@ -1,6 +1,7 @@
 """DOTA text: four corners in pixels, a name and a difficulty on each row."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from maizedet.core.boxes import to_corners
@@ -8,13 +9,16 @@ from maizedet.core.parsing import LabelError, number
 
 from ..dataset import LabelledSet, Photo, Shape, boxes_of
 from ..findings import Findings
-from ..sheet import Placed, pairs
+from ..format import Format, LabelFile, Writer
+from ..layout import only
+from ..sheet import Placed, Sheet, pairs
 
 HEADERS = ('imagesource', 'gsd', 'acquisition dates')
 
 
-def recognises(line: str) -> bool:
+def recognises(file: LabelFile) -> bool:
     """Whether a file's first row is DOTA's and not YOLO's."""
+    line = file.first_line
     fields = line.split()
     numeric = [_is_number(field) for field in fields]
     if len(fields) < 9 or not all(numeric[:8]):
@@ -31,7 +35,13 @@ def _is_number(text: str) -> bool:
     return True
 
 
-def read(path: Path, lines: list[str], findings: Findings) -> Placed:
+def read(file: LabelFile) -> Iterator[Sheet]:
+    shapes = partial(_shapes, file.path, file.photos, file.lines, file.findings)
+    yield Sheet('DOTA', file.path, next(iter(file.photos), None), shapes, file.path.stem)
+
+
+def _shapes(path: Path, photos: list[Path], lines: list[str], findings: Findings) -> Placed:
+    only(photos)
     shapes = []
     for position, line in enumerate(lines, start=1):
         if not line or line.lower().startswith(HEADERS):
@@ -58,3 +68,15 @@ def write(dataset: LabelledSet, folder: Path) -> Iterator[tuple[PurePosixPath, s
             for shape, ring in zip(photo.objects, rings, strict=True)
         ]
         yield PurePosixPath(photo.split or '', 'labelTxt', photo.name).with_suffix('.txt'), ''.join(rows)
+
+
+FORMAT = Format(
+    name='dota',
+    titles=('DOTA',),
+    rank=50,
+    suffixes=('.txt',),
+    recognises=recognises,
+    read=read,
+    writers={'dota': Writer(photo_path, write, {'oriented', 'difficult'}, only_oriented=True)},
+    file_per_photo=True,
+)

@@ -1,19 +1,25 @@
 """Pascal VOC and roLabelImg: one XML file for each photo. Pixels are counted from 0."""
 
+from collections.abc import Iterator
+from functools import partial
 from itertools import count, takewhile
 from math import radians
-from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from maizedet.core.parsing import flag, number
 
 from ..dataset import Shape
-from ..findings import Findings
-from ..layout import PhotoIndex, fold, only, posix
+from ..format import Format, LabelFile
+from ..layout import fold, only, posix
 from ..sheet import Placed, Sheet, declared, rectangle, turned
 
 
-def read(path: Path, root: Element, index: PhotoIndex, findings: Findings) -> Sheet:
+def recognises(file: LabelFile) -> bool:
+    return file.xml.tag == 'annotation'
+
+
+def read(file: LabelFile) -> Iterator[Sheet]:
+    path, root, findings = file.path, file.xml, file.findings
     shapes: Placed = []
     is_rolabelimg = False
     for position, item in enumerate(root.findall('object'), start=1):
@@ -26,11 +32,11 @@ def read(path: Path, root: Element, index: PhotoIndex, findings: Findings) -> Sh
                 findings.skip(path, place, 'the object has no box')
 
     written = posix(root.findtext('filename') or '')
-    photos = index.partners(path, path.stem)
+    photos = file.photos
     if len(photos) > 1:
         photos = [photo for photo in photos if fold(photo.name) == fold(written.name)] or photos
     size = root.find('size')
-    return Sheet(
+    yield Sheet(
         'roLabelImg' if is_rolabelimg else 'Pascal VOC',
         path,
         only(photos),
@@ -38,6 +44,7 @@ def read(path: Path, root: Element, index: PhotoIndex, findings: Findings) -> Sh
         photo_name=written.name if written.stem == path.stem and written.suffix else f'{path.stem}.jpg',
         declared_size=None if size is None else declared(size.findtext('width'), size.findtext('height')),
         stored_frame=is_rolabelimg,
+        classes=partial(file.class_lists.label_map, path.parent),
         empty=root.find('object') is None,
     )
 
@@ -60,7 +67,18 @@ def _shape(item: Element) -> Shape | None:
     if (box := item.find('bndbox')) is None:
         return None
     x1, y1, x2, y2 = _numbers(box, 'xmin', 'ymin', 'xmax', 'ymax')
-    for attribute in item.iterfind('attributes/attribute'):  # where CVAT keeps a turn
+    for attribute in item.iterfind('attributes/attribute'):  # where CVAT keeps an angle
         if attribute.findtext('name') == 'rotation' and (degrees := number(attribute.findtext('value'), 'rotation')):
             return turned(name, (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, radians(degrees), difficult)
     return Shape(name, rectangle(x1, y1, x2, y2), 'upright', difficult)
+
+
+FORMAT = Format(
+    name='voc',
+    titles=('Pascal VOC', 'roLabelImg'),
+    rank=20,
+    suffixes=('.xml',),
+    recognises=recognises,
+    read=read,
+    file_per_photo=True,
+)

@@ -1,35 +1,60 @@
-"""YOLO text: upright boxes, oriented boxes, polygons and poses, as fractions of the photo's size."""
+"""YOLO text: axis-aligned boxes, oriented boxes, polygons and poses, as fractions of the photo's size."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import yaml
 
 from maizedet.core.boxes import to_corners
-from maizedet.core.errors import brief
 from maizedet.core.parsing import LabelError, number
 
-from ..class_lists import MAX_CLASSES, ClassList
+from ..class_lists import ClassList, class_name
 from ..dataset import SPLITS, LabelledSet, Photo, Shape, boxes_of
-from ..findings import Findings
-from ..sheet import Placed, pairs, rectangle
+from ..format import Format, LabelFile, Writer
+from ..layout import only
+from ..sheet import Placed, Sheet, pairs, rectangle
 
 # A corner may leave the photo, but a value past this was never divided by the photo's size.
 FURTHEST = 2.0
 
 
-def format_name(first_line: str) -> str:
-    fields = len(first_line.split())
-    return 'YOLO' if fields < 7 else 'YOLO-OBB' if fields in (9, 10) else 'YOLO polygon'
+def recognises(file: LabelFile) -> bool:
+    first = file.first_line
+    return bool(file.photos) or not first or (first[0].isdigit() and len(first.split()) >= 5)
 
 
-def read(path: Path, lines: list[str], classes: ClassList | None, findings: Findings) -> Placed:
+def read(file: LabelFile) -> Iterator[Sheet]:
+    fields = len(file.first_line.split())
+    yield Sheet(
+        'YOLO' if fields < 7 else 'YOLO-OBB' if fields in (9, 10) else 'YOLO polygon',
+        file.path,
+        next(iter(file.photos), None),
+        partial(_shapes, file),
+        file.path.stem,
+        normalised=True,
+        classes=lambda: classes.names if fields and (classes := _class_list(file)) else [],
+        empty=not fields,
+    )
+
+
+def _class_list(file: LabelFile) -> ClassList | None:
+    return file.class_lists.nearest(file.path.parent) or file.class_lists.nearest(file.photos[0].parent)
+
+
+def _shapes(file: LabelFile) -> Placed:
+    path, findings = file.path, file.findings
+    only(file.photos)
+    if not file.first_line:
+        return []
+    if (classes := _class_list(file)) is None:
+        findings.note('YOLO files with no data.yaml or classes.txt, whose classes are called class_0 and so on', path)
     shapes = []
-    for position, line in enumerate(lines, start=1):
+    for position, line in enumerate(file.lines, start=1):
         if line and not line.startswith('#'):
             place, (first, *fields) = f'line {position}', line.split()
             with findings.catching(path, place):
-                name, values = _class_name(first, classes), [number(field) for field in fields]
+                name, values = class_name(first, classes), [number(field) for field in fields]
                 if classes and classes.pose_values and len(values) == 4 + classes.pose_values:
                     findings.note('poses read as their boxes', path)
                     values = values[:4]
@@ -38,22 +63,6 @@ def read(path: Path, lines: list[str], classes: ClassList | None, findings: Find
                     values = values[:8]
                 shapes.append((place, _shape(name, values)))
     return shapes
-
-
-def _class_name(field: str, classes: ClassList | None) -> str:
-    index = number(field, 'the class')
-    if index < 0 or not index.is_integer():
-        raise LabelError(f'class {field} is not a whole number from 0')
-    if classes is None:
-        if index >= MAX_CLASSES:
-            raise LabelError(f'class {field} is past the limit of {MAX_CLASSES} classes')
-        return f'class_{index:.0f}'
-    if index >= len(classes.names):
-        raise LabelError(
-            f'class {index:.0f} is not in {classes.file.name}, '
-            f'which names {len(classes.names)} ({brief(classes.names, 10)})'
-        )
-    return classes.names[int(index)]
 
 
 def _shape(name: str, values: list[float]) -> Shape:
@@ -93,3 +102,21 @@ def write(dataset: LabelledSet, folder: Path, oriented: bool) -> Iterator[tuple[
     settings = {**folders, 'names': dict(enumerate(dataset.classes))}
     yield PurePosixPath('data.yaml'), yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
     yield PurePosixPath('classes.txt'), ''.join(f'{name}\n' for name in dataset.classes)
+
+
+FORMAT = Format(
+    name='yolo',
+    titles=('YOLO',),
+    rank=70,
+    suffixes=('.txt',),
+    recognises=recognises,
+    read=read,
+    writers={
+        'yolo': Writer(photo_path, partial(write, oriented=False), {'unused classes'}),
+        'yolo-obb': Writer(
+            photo_path, partial(write, oriented=True), {'oriented', 'unused classes'}, only_oriented=True
+        ),
+    },
+    file_per_photo=True,
+    unlabelled_is_background=True,
+)
