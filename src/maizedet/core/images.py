@@ -3,12 +3,13 @@
 import io
 import struct
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import BmpImagePlugin, ExifTags, Image, ImageOps, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
 from .bit_depth import to_rgb_bytes
 from .errors import UserError
@@ -19,14 +20,15 @@ SUFFIXES = ('.jpg', '.jpeg', '.jfif', '.mpo', '.png', '.bmp', '.tif', '.tiff', '
 # Photos that cannot be decoded. They are still found, so that each gets a message and none is passed over.
 UNSUPPORTED_SUFFIXES = ('.heic', '.heif', '.avif', '.dng')
 MAX_PIXELS = 300_000_000
-TOO_LARGE = f'the photo is past the limit of {MAX_PIXELS // 10**6} megapixels'
 # Every picture that we draw says this: a JPEG in its comment, and a PNG as its `Software`.
 DRAWING_SIGNATURE = 'drawn by maizedet'
+HEADER_READERS: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
+    b'\xff\xd8': JpegImagePlugin.JpegImageFile,
+    b'\x89P': PngImagePlugin.PngImageFile,
+    b'BM': BmpImagePlugin.BmpImageFile,
+    b'RI': WebPImagePlugin.WebPImageFile,
+}
 REDUCED_JPEG = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
-
-# Pillow's own guard is below a 200-megapixel phone photo.
-if Image.MAX_IMAGE_PIXELS:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
 class Header(NamedTuple):
@@ -57,15 +59,13 @@ def read_header(path: Path, content: bytes | None = None) -> Header:
     try:
         with path.open('rb') if content is None else io.BytesIO(content) as file:
             header = _header_in(path, file)
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        raise UserError(f'{path}: {TOO_LARGE}') from None
-    except UnidentifiedImageError:
+    except SyntaxError:
         raise UserError(f'{path}: not a JPEG, PNG, BMP, TIFF or WebP photo, or damaged') from None
     except (OSError, ValueError) as error:
         raise UserError(f'{path}: the photo cannot be read ({getattr(error, "strerror", None) or error})') from None
     width, height = header.size
     if width * height > MAX_PIXELS:
-        raise UserError(f'{path}: {TOO_LARGE}')
+        raise UserError(f'{path}: the photo is past the limit of {MAX_PIXELS // 10**6} megapixels')
     return header
 
 
@@ -74,8 +74,17 @@ def _header_in(path: Path, file: BinaryIO) -> Header:
     file.seek(0)
     if is_tiff:  # every viewer applies a TIFF's orientation, so its labels are never in the stored frame
         return Header(tiff_size(path, file))
-    with Image.open(file, formats=('JPEG', 'PNG', 'BMP', 'WEBP')) as image:
-        return Header(image.size, _orientation(image), image.format in ('JPEG', 'MPO'), _is_signed(image))
+    with _undecoded(file) as image:
+        return Header(image.size, _orientation(image), image.format == 'JPEG', _is_signed(image))
+
+
+def _undecoded(file: BinaryIO) -> Image.Image:
+    """Not ``Image.open``, which refuses a 200-megapixel phone photo unless a global limit is raised."""
+    reader = HEADER_READERS.get(file.read(2))
+    file.seek(0)
+    if not reader:
+        raise SyntaxError('unknown format')  # as each reader does for a file that is not its own
+    return reader(file)
 
 
 def _is_signed(image: Image.Image) -> bool:
@@ -85,9 +94,9 @@ def _is_signed(image: Image.Image) -> bool:
 def is_drawing(file: BinaryIO) -> bool:
     """Recognises a picture that maizedet drew, for ``check_replaceable``."""
     try:
-        with Image.open(file, formats=('JPEG', 'PNG')) as image:
+        with _undecoded(file) as image:
             return _is_signed(image)
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except (OSError, ValueError, SyntaxError):
         return False
 
 
