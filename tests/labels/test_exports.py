@@ -209,3 +209,8 @@ def test_a_format_is_one_file(tmp_path):
     arguments = 'data', 'convert', 'in', '--label-format', 'tags', '--to', 'tags', '--out', 'out'
     subprocess.run([sys.executable, '-m', 'maizedet', *arguments], cwd=tmp_path, check=True)
     assert (tmp_path / 'out/a.tag').read_text() == 'RUST'
+
+
+def test_labels_under_a_class_lists_name_are_named(tmp_path):
+    with pytest.raises(UserError, match=r'labels\.txt: not read'):
+        read_dataset(lay_out(tmp_path, {'a.jpg': None, 'labels.txt': 'a.jpg maize 1 1 9 9'}))

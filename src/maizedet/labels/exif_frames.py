@@ -28,7 +28,7 @@ def in_stored_frame(
     if size and header.size != header.stored_size and (size == header.size or inferred != 'upright'):
         return size == header.stored_size
     if inferred and not exif_frame:
-        frame, basis = inferred, 'were saved again by a labelling tool and lie where maizedet wrote them if'
+        frame, basis = inferred, 'were matched with the boxes that maizedet wrote, and so'
     else:
         frame, basis = exif_frame or ('stored' if sheet.stored_frame else 'upright'), 'do not say their frame,'
     findings.note(

@@ -86,7 +86,8 @@ def read_leniently(
 
     labelled = {photo.path for photo in photos} | {sheet.photo for sheet in sheets}
     unlabelled = [findings.where(path) for path in found.index.photos if path not in labelled]
-    _name_unread_class_lists(found)
+    if found.class_lists.came_up_empty or not photos:  # otherwise a spare list changes nothing
+        _name_unread_class_lists(found)
     if not photos and not findings.faults:
         findings.faults.append(_why_nothing(found, unlabelled))
     classes = [name for names in class_lists for name in map(clean_name, names) if name]
@@ -155,10 +156,9 @@ def _backgrounds(sheets: list[Sheet], found: Survey) -> list[Sheet]:
 
 
 def _name_unread_class_lists(found: Survey) -> None:
-    """Only where names were sought in vain: otherwise a spare list changes nothing."""
-    for path in found.class_files if found.class_lists.came_up_empty else ():
+    for path in found.class_files:
         if path not in found.class_lists.files_read:
-            found.findings.skip(path, '', 'not read: a list of class names belongs beside the labels, or above them')
+            found.findings.skip(path, '', 'not read: it is named like a class list, but lies beside or above no labels')
 
 
 def _why_nothing(found: Survey, unlabelled: list[str]) -> str:

@@ -79,12 +79,13 @@ def survey(source: Path) -> Survey:
 
     lists = [path for path in files if is_split_list(path) and not index.has_stem(path.stem)]
     class_files = [path for path in files if is_class_file(path) and not index.has_stem(path.stem)]
-    not_labels = {*lists, *class_files, *(path for _, path in locations)}
+    voc_lists = [path for path in files if 'ImageSets' in path.parts[-3:] and not index.has_stem(path.stem)]
+    not_labels = {*lists, *voc_lists, *class_files, *(path for _, path in locations)}
     suffixes = LABEL_SUFFIXES | FOREIGN_SUFFIXES
     label_files = [
         path
         for path in ([source] if names_one_file else files)
-        if path.suffix.lower() in suffixes and path not in not_labels and 'ImageSets' not in path.parts[-3:]
+        if path.suffix.lower() in suffixes and path not in not_labels
     ]
     splits = _declared_splits(locations or _list_locations(lists), index, findings)
     class_lists = ClassLists(root, yamls, names_yaml, findings)

@@ -43,6 +43,7 @@ BOX_COLUMNS: dict[tuple[str, ...], str] = {
 PHOTO_SIZES = [('imagewidth', 'imageheight'), ('imgwidth', 'imgheight'), ('imgw', 'imgh'), ('width', 'height')]
 SCORE_KEYS = ('score', 'confidence', 'conf', 'probability')
 ANGLE_KEYS = re.compile(r'(angle|rotation|theta)(deg(rees)?|rad(ians)?)?')
+THOUSANDS = re.compile(r'-?[1-9]\d?[.,]\d{3}')
 RETINANET = ['path', 'x1', 'y1', 'x2', 'y2', 'class']
 NO_VALUE = ('', 'no_box', '[]', 'na', 'n/a', 'nan', 'null')
 # Fractions of the photo's size may pass 1 where a box crosses the edge.
@@ -62,9 +63,13 @@ def _header(rows: list[Row]) -> tuple[list[str], int] | None:
         if _box_columns(keys):
             return keys, position + 1
         if len(keys) >= len(RETINANET) and is_photo(Path(posix(row.cells[0]).name)):
-            is_retinanet = all(re.fullmatch(r'[-+.,\deE]*', cell) for cell in row.cells[1:5]) and not any(row.cells[6:])
-            return (RETINANET, position) if is_retinanet else None
+            return (RETINANET, position) if any(map(_is_retinanet_row, rows[position:])) else None
     return None
+
+
+def _is_retinanet_row(row: Row) -> bool:
+    numbers = [cell for cell in row.cells[1:5] if re.fullmatch(r'-?\d[-+.,\deE]*', cell)]
+    return len(numbers) == 4 and not any(row.cells[len(RETINANET) :])
 
 
 def recognises(file: LabelFile) -> bool:
@@ -174,6 +179,13 @@ class BoxTable:
         keys = class_keys(name for name in self.keys if not self._names_photos(name))
         return [name for name in keys if not all(map(_is_index, self._column(name)))] or keys
 
+    def _dotted_thousand(self) -> str | None:
+        """A value such as ``1.200``, where no other value shows that points mark decimals in this table."""
+        cells = {cell for name in self.box_keys for cell in self._column(name)}
+        dotted = sorted(cell for cell in cells if '.' in cell)
+        has_plain_pixels = any(re.fullmatch(r'\d{2,}(,\d+)?', cell) for cell in cells)
+        return dotted[0] if dotted and has_plain_pixels and all(map(THOUSANDS.fullmatch, dotted)) else None
+
     @cached_property
     def _problem(self) -> LabelError | None:
         """Why the table as a whole cannot be read without a guess."""
@@ -187,6 +199,8 @@ class BoxTable:
             )
         if repeated := [name for name in self.keys if name in used and self.keys.count(name) > 1]:
             return LabelError(f'two columns are called {repeated[0]}; remove one')
+        if cell := self._dotted_thousand():
+            return LabelError(f'{cell} is ambiguous, as its point could mark thousands; save it without such marks')
         if meaning == 'unknown origin':
             return LabelError(
                 f"ambiguous columns {names}: x and y could be a box's top left corner or its centre; "
@@ -253,7 +267,7 @@ def _is_index(cell: str) -> bool:
 
 def _with_point(cell: str) -> str:
     """A decimal comma as a point. ``1,234`` could be a thousand, so it is left to be refused."""
-    return cell if re.fullmatch(r'-?[1-9]\d?,\d{3}', cell) else cell.replace(',', '.')
+    return cell if THOUSANDS.fullmatch(cell) else cell.replace(',', '.')
 
 
 def _shape(name: str, values: list[float], meaning: str) -> Shape:

@@ -1,7 +1,6 @@
 """Label Studio's own exports: JSON, JSON-MIN and CSV. Values are percentages of the photo's size."""
 
 import json
-import re
 from collections.abc import Iterator
 from functools import partial
 from math import cos, radians, sin
@@ -53,7 +52,13 @@ def _tasks(file: LabelFile) -> list[tuple[str, dict[str, Any]]]:
     if file.suffix not in TABLE_SUFFIXES:
         tasks = file.json if isinstance(file.json, list) else [file.json]
         return [(f'task {position}', task) for position, task in enumerate(tasks, start=1)]
-    return [(f'line {line}', record) for line, record in file.records(('annotation_id', 'annotator', 'image'))]
+    records = file.records(('annotation_id', 'annotator', 'image'))
+    columns = {name for _, record in records for name, cell in record.items() if '"original_width"' in cell}
+    tasks = []
+    for line, record in records:
+        with file.findings.catching(file.path, f'line {line}'), expecting('list of regions'):
+            tasks.append((f'line {line}', record | {name: json.loads(record.get(name) or '[]') for name in columns}))
+    return tasks
 
 
 def _photo_name(fields: dict[str, Any]) -> str:
@@ -70,11 +75,7 @@ def _annotations(task: dict[str, Any]) -> list[list[Region]]:
     if 'annotations' in task:
         done = [annotation for annotation in task['annotations'] if not annotation.get('was_cancelled')]
         return [_merged(one['result']) for one in [one for one in done if one.get('ground_truth')] or done]
-    values = [
-        json.loads(value) if isinstance(value, str) and re.match(r'\[\s*\{', value) else value
-        for value in task.values()
-    ]
-    regions = [item for value in values if isinstance(value, list) for item in value if isinstance(item, dict)]
+    regions = [item for value in task.values() if isinstance(value, list) for item in value if isinstance(item, dict)]
     regions = [region for region in regions if 'original_width' in region]
     return [regions] if regions or task.get('annotation_id') else []
 

@@ -96,7 +96,9 @@ def _shape(name: str, geometry: dict[str, Any]) -> Shape | None:
     def numbers(*names: str) -> list[float]:
         return [number(geometry.get(one), one) for one in names]
 
-    kind = geometry['name']
+    kind = geometry['name'].strip()
+    if kind in ('point', 'polyline'):
+        return None
     if kind == 'rect':
         left, top, width, height = numbers('x', 'y', 'width', 'height')
         return Shape(name, rectangle(left, top, left + width, top + height), 'upright')
@@ -104,7 +106,7 @@ def _shape(name: str, geometry: dict[str, Any]) -> Shape | None:
         points = zip(geometry['all_points_x'], geometry['all_points_y'], strict=True)
         return Shape(name, [(number(x), number(y)) for x, y in points], 'polygon')
     if kind not in ('circle', 'ellipse'):
-        return None
+        raise LabelError(f'unknown shape {kind!r}')
     x, y, across, down = numbers('cx', 'cy', *(('r', 'r') if kind == 'circle' else ('rx', 'ry')))
     if angle := number(geometry.get('theta') or 0, 'theta'):
         return turned(name, x, y, 2 * across, 2 * down, angle)
