@@ -115,6 +115,7 @@ def test_the_wheat_sets_have_one_class(tmp_path, content):
         ('image,bbox\na.jpg,"[10, 20, 40, 40]"', 'ambiguous column bbox'),
         ('image,cx,cy,w,h,angle\na.jpg,50,50,40,40,30', 'ambiguous column angle'),
         ('image,class,label,x1,y1,x2,y2\na.jpg,leaf,rust,1,1,9,9', 'ambiguous columns class, label'),
+        ('image,disease,x1,y1,x2,y2\na.jpg,rust,1,1,9,9', 'disease could be it'),
         ('a.jpg,60,50,20,20,rust', 'no header'),
         ('image,x1,y1,x2,y2\na.jpg,10,5,20,5,50,60', 'line 2: more cells'),
         ('image;x1;y1;x2;y2\na.jpg;10;20;1,234;60', "line 2: x2 is '1,234'"),

@@ -15,7 +15,7 @@ class Sheet:
     """``shapes`` gives each shape with its place in the file. It is called only if no better format has the photo.
 
     ``stored_frame`` is the writing tool's habit with EXIF orientation, for when the declared size does not decide.
-    ``written_upright`` has the ``(x1, y1, x2, y2)`` of the boxes that we wrote, in a file that a tool has saved since.
+    ``written_upright`` has the ``(x1, y1, x2, y2)`` of the boxes as we wrote them, where the file records that.
     ``format`` is the title of the file's variety, and ``family`` the name of the ``Format`` that read it.
     """
 

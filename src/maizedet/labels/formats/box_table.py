@@ -41,6 +41,7 @@ BOX_COLUMNS: dict[tuple[str, ...], str] = {
     ('boxesstring',): 'corners',
 }
 PHOTO_SIZES = [('imagewidth', 'imageheight'), ('imgwidth', 'imgheight'), ('imgw', 'imgh'), ('width', 'height')]
+NOT_CLASS_KEYS = ('source', 'domain', 'split', 'subset', 'set', 'difficult', 'iscrowd')
 SCORE_KEYS = ('score', 'confidence', 'conf', 'probability')
 ANGLE_KEYS = re.compile(r'(angle|rotation|theta)(deg(rees)?|rad(ians)?)?')
 THOUSANDS = re.compile(r'-?[1-9]\d?[.,]\d{3}')
@@ -125,21 +126,25 @@ class BoxTable:
         return any(not re.fullmatch(r'1([.,]0*)?', cell) for name in SCORE_KEYS for cell in self._column(name))
 
     def by_photo(self) -> dict[tuple[str, str | None], list[tuple[int, Record]]]:
-        image_key = next((name for name in IMAGE_KEYS if name in self.keys), None)
-        image_key = image_key or next((name for name in self.keys if self._names_photos(name)), None)
-        if image_key is None:
+        if self._image_key is None:
             self.file.findings.skip(self.file.path, '', 'not read: no column names the photo; call it image')
             return {}
         photos = defaultdict(list)
         for line, record in self.records:
-            if record[image_key]:
+            if record[self._image_key]:
                 split = split_word(record['split'] or record['subset'] or record['set']) or self.file.split
-                photos[record[image_key], split].append((line, record))
+                photos[record[self._image_key], split].append((line, record))
             elif any(record[name] for name in self.box_keys):
                 self.file.findings.fault(self.file.path, f'line {line}', 'the box has no photo name')
             else:
                 self.file.findings.skip(self.file.path, f'line {line}', 'the row has no photo and no box')
         return photos
+
+    @cached_property
+    def _image_key(self) -> str | None:
+        """A column of file names comes before one of bare stems."""
+        known = [name for name in IMAGE_KEYS if name in self.keys]
+        return next(filter(self._names_photos, [*known, *self.keys]), None) or next(iter(known), None)
 
     def _names_photos(self, name: str) -> bool:
         cells = self._column(name)
@@ -179,6 +184,12 @@ class BoxTable:
         keys = class_keys(name for name in self.keys if not self._names_photos(name))
         return [name for name in keys if not all(map(_is_index, self._column(name)))] or keys
 
+    def _other_text_columns(self) -> list[str]:
+        known = {self._image_key, *IMAGE_KEYS, *self.box_keys, *NOT_CLASS_KEYS}
+        return [
+            name for name in self.keys if name not in known and any(cell[0].isalpha() for cell in self._column(name))
+        ]
+
     def _dotted_thousand(self) -> str | None:
         """A value such as ``1.200``, where no other value shows that points mark decimals in this table."""
         cells = {cell for name in self.box_keys for cell in self._column(name)}
@@ -217,6 +228,10 @@ class BoxTable:
             return LabelError(
                 f'ambiguous column {angles[0]}: tools disagree on the unit and sign of an angle; '
                 'write four corners, as x1, y1 to x4, y4'
+            )
+        if not self._class_keys and (others := self._other_text_columns()):
+            return LabelError(
+                f'no column is called class, but {" or ".join(others)} could be it; rename or remove that'
             )
         if any(len({record[name] for name in self._class_keys}) > 1 for _, record in self.records):
             return LabelError(f'ambiguous columns {", ".join(self._class_keys)}: each could be the class; keep one')
