@@ -8,13 +8,13 @@ from setuptools.command.build_py import build_py
 
 
 class BuildWithConfigs(build_py):
-    """Puts the configs and the model zoo where MIM, and maizedet itself, look for them in an installed package."""
+    """Puts the configs, tools and model zoo where MIM, and maizedet itself, look for them in an installed package."""
 
     def run(self) -> None:
         super().run()
         if not self.editable_mode:
             shipped = Path(self.build_lib, 'maizedet', '.mim')
-            for folder in ('configs', 'requirements', 'zoo'):
+            for folder in ('configs', 'requirements', 'tools', 'zoo'):
                 shutil.copytree(folder, shipped / folder, dirs_exist_ok=True)
             shutil.copy('model-index.yml', shipped)
 

@@ -18,7 +18,7 @@ from maizedet.core.images import Header
 from maizedet.labels import LabelledSet, Photo
 from maizedet.labels.dataset import boxes_of
 from maizedet.labels.format import Writer
-from maizedet.labels.sheet import turned
+from maizedet.labels.sheet import rotated_box
 from maizedet.labels.writing import FORMATS
 
 STORED_SIZE, BOXES, PHOTOS_IN_FOLDER = (4000, 3000), 8, 1000
@@ -47,7 +47,7 @@ def main() -> None:
             f'day{index // PHOTOS_IN_FOLDER}/IMG_{index % PHOTOS_IN_FOLDER:04}.jpg',
             None,
             Header(STORED_SIZE[::-1]),
-            [turned('rsj', *row) for row in rng.uniform(low, high, (BOXES, 5)).tolist()],
+            [rotated_box('rsj', *row) for row in rng.uniform(low, high, (BOXES, 5)).tolist()],
         )
         for index in range(count)
     ]

@@ -21,7 +21,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from maizedet import read_dataset
-from maizedet.engine.recipe import TEACHER
 from maizedet.labels.splitting import with_splits
 from maizedet.labels.writing import write_dataset
 from maizedet.reports.tables import table
@@ -33,12 +32,15 @@ PEER_SETTINGS = {
     'peer-best': {'cache': 'ram', 'plots': False, 'deterministic': False, 'channels_last': True},
     'peer-own-threads': {},
 }
-# The same work as the peer's: AdamW, with none of the small-data recipe's further losses.
-SAME_WORK = ['recipe.optimizer=AdamW', 'recipe.naming_weight=0', 'recipe.teacher=None']
+# The same work as the peer's: AdamW, with none of the default recipe's further losses.
+SAME_WORK = [
+    *('optim_wrapper.optimizer.type=AdamW', 'optim_wrapper.optimizer.lr=0.0015'),
+    *('model.bbox_head.loss_cls_aux=None', 'model.distillation=None'),
+]
 OUR_SETTINGS = {
     'ours': SAME_WORK,
-    'ours-float32': [*SAME_WORK, 'precision=float32'],
-    'ours-small-data': [f'recipe.teacher={TEACHER}'],
+    'ours-float32': [*SAME_WORK, 'optim_wrapper.precision=float32'],
+    'ours-default': ['model.distillation.loss_weight=60'],
     'paper': SAME_WORK,
 }
 
@@ -78,7 +80,7 @@ def command(name: str, options: argparse.Namespace, data: Path, folder: Path) ->
     words = [sys.executable, '-m', 'maizedet', 'train', configs[name == 'paper'], '--data', data, '--work-dir', folder]
     for flag in ('epochs', 'img_size', 'batch_size', 'threads', 'device'):
         words += [f'--{flag.replace("_", "-")}', getattr(options, flag)]
-    return [*map(str, words), '--cfg-options', 'recipe.mosaic_off_epochs=0', *OUR_SETTINGS[name]]
+    return [*map(str, words), '--cfg-options', 'train_pipeline.0.mosaic_off_epochs=0', *OUR_SETTINGS[name]]
 
 
 def measure(words: list[str], folder: Path) -> Timing:

@@ -26,5 +26,5 @@ model = dict(
             bottom_up5='C3k2RFCAConv',
         )
     ),
-    head=dict(type='LSDECDHead'),
+    bbox_head=dict(type='LSDECDHead'),
 )

@@ -42,13 +42,7 @@ def exported(tmp_path_factory):
 def trained(sample, tmp_path_factory):
     """The run folder of a PGi-YOLO that has learned the sample well enough to find most junctions."""
     folder = tmp_path_factory.mktemp('run')
-    options = {
-        'multi_scale': [1.0],
-        'train_cfg.val_interval': 15,
-        'augmentation.0.flip_vertical': 0,
-        'recipe.lr': 0.003,
-        'margin': 16,
-    }
+    options = {'train_cfg.val_interval': 15, 'optim_wrapper.optimizer.lr': 0.003, 'padding': 16}
     maizedet.train(
         'pgi_yolo_obb', sample, epochs=45, img_size=128, batch_size=4, work_dir=folder, cfg_options=options, threads=1
     )

@@ -4,6 +4,7 @@ import json
 import math
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -91,27 +92,33 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob('*') if path.is_file()}
 
 
-def untrained(name, path, img_size=96, **options):
+def untrained(name, path, img_size=96, classes=('Blight', 'Ear_rot', 'Stalk_rot'), padding=0, **options):
     """A checkpoint of a shipped config whose random weights and statistics give varied scores."""
     import torch
 
+    from maizedet.checkpoints.description import build, describe
     from maizedet.checkpoints.format import Checkpoint
-    from maizedet.registry import MODELS
     from maizedet.runtime import ModelInfo
     from maizedet.training.config import load_config
 
     torch.manual_seed(0)
-    config = load_config(name, options)
-    model = MODELS.build(config.model)
+    description = describe(
+        load_config(name, {'model.bbox_head.num_classes': len(classes), **options}).model.to_dict(), 'maizedet'
+    )
+    model = build(description)
     for layer in model.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0
     with torch.no_grad():
         model(torch.rand(2, 3, 12, 12).repeat_interleave(8, 2).repeat_interleave(8, 3))
-    coder = model.head.coder
-    info = ModelInfo(list(config.classes), coder.oriented, img_size, coder.nms_iou, 0.25, margin=config.margin)
-    Checkpoint(info, config.model.to_dict(), model.state_dict(), 0).save(Path(path))
+    info = ModelInfo(list(classes), model.oriented, img_size, model.nms_iou, 0.25, padding=padding)
+    Checkpoint(info, description, model.state_dict(), 0).save(Path(path))
     return Path(path)
+
+
+def child_config(text, base='baselines/yolo11_obb.py', name='child.py'):
+    base = base if '::' in base or Path(base).exists() else str(ROOT / 'configs' / base)
+    return write(Path(name), f'_base_ = [{base!r}]\n{textwrap.dedent(text)}')
 
 
 def on_the_board(*arguments):
@@ -136,5 +143,5 @@ def yolo_configs():
     """The shipped configs of our own networks, leaving out those that only give another a second name."""
     from maizedet.training.config import shipped_configs
 
-    others = 'faster_rcnn', 'ssd', 'rtmdet_r', 'rt_detr', 'deim', '_baseline', '_full'
+    others = 'faster_rcnn', 'ssd', 'rtmdet_r', 'rt_detr', 'deim', '_baseline', '_full', '_paper'
     return [name for name in shipped_configs() if not name.endswith(others)]

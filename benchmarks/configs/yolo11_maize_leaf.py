@@ -1,6 +1,11 @@
 # YOLO11n as Ultralytics trains it by default on `maize-leaf`, with no accumulation.
-_base_ = ['../../configs/baselines/yolo11.py']
+_base_ = ['../../configs/papers/yolo11_paper.py']
 
-img_size, epochs, batch_size = 320, 100, 16
-margin = 16  # as its validation has
-recipe = dict(adapt=False, optimizer='AdamW', lr=0.001429, momentum=0.9, nominal_batch=16, mosaic_off_epochs=10)
+img_size = 320
+padding = 16  # as its validation has
+train_dataloader = dict(batch_size=16)
+train_cfg = dict(max_epochs=100)
+optim_wrapper = dict(
+    optimizer=dict(_delete_=True, type='AdamW', lr=0.001429, weight_decay=0.0005), accumulative_counts=1
+)
+param_scheduler = [dict(type='YOLOScheduler', convert_to_iter_based=True)]

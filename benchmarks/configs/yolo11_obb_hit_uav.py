@@ -1,7 +1,11 @@
 # YOLO11n-OBB as Ultralytics trains it by default on `hit-uav`, with no accumulation: one size, and no rotation.
-_base_ = ['../../configs/_base_/yolo11_obb.py', '../../configs/_base_/recipe_mpd.py', '../../configs/_base_/runtime.py']
+_base_ = ['../../configs/papers/yolo11_obb_paper.py']
 
-classes = ['Bicycle', 'Car', 'Person']
-model = dict(head=dict(num_classes=len(classes)))
-img_size, epochs, batch_size = 640, 20, 8
-recipe = dict(adapt=False, optimizer='AdamW', lr=0.001429, momentum=0.9, nominal_batch=8, mosaic_off_epochs=4)
+train_pipeline = [dict(type='MosaicWarp', mosaic_off_epochs=4), dict(type='ColourJitter'), dict(type='PackPhoto')]
+train_dataloader = dict(batch_size=8, batch_sampler=dict(scales=[1.0]))
+train_cfg = dict(max_epochs=20)
+optim_wrapper = dict(
+    optimizer=dict(_delete_=True, type='AdamW', lr=0.001429, weight_decay=0.0005), accumulative_counts=1
+)
+param_scheduler = [dict(type='YOLOScheduler', convert_to_iter_based=True)]
+randomness = dict(seed=0)

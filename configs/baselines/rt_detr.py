@@ -1,11 +1,10 @@
 # RT-DETR with ResNet-50, from transformers.
-_base_ = ['../_base_/recipe_baseline.py', '../_base_/runtime.py']
+_base_ = ['../_base_/baseline.py']
 
-classes = ['rsj']  # training takes the classes from the data
 model = dict(
-    type='DETRBaseline',
+    type='TransformersDetector',
     network='RT-DETR',
-    backbone=dict(type='TimmBackbone', name='resnet50.a1_in1k'),
-    head=dict(num_classes=len(classes), coder=dict(type='UprightCoder')),
+    backbone=dict(type='TimmBackbone', name='resnet50.a1_in1k', out_strides=[8, 16, 32]),
+    settings=dict(num_queries=300),
 )
-paper_recipe = dict(lr=0.0002)
+optim_wrapper = dict(optimizer=dict(lr=0.0002))

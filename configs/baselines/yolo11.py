@@ -1,5 +1,8 @@
-# YOLO11n with upright boxes: the baseline of YOLOv11-MPD, under the same recipe.
-_base_ = ['../_base_/yolo11.py', '../_base_/recipe_mpd.py', '../_base_/runtime.py']
+# YOLO11n, the baseline of YOLOv11-MPD. `scale` is n, s or m. To swap a layer, name a registered block in `blocks`.
+_base_ = ['../_base_/axis_aligned.py']
 
-classes = ['Blight', 'Ear_rot', 'Stalk_rot']  # the paper's; training takes the classes from the data
-model = dict(head=dict(num_classes=len(classes)))
+model = dict(
+    scale='n',
+    backbone=dict(type='YOLO11Backbone', blocks=dict()),
+    neck=dict(type='YOLO11Neck', finest_level=3, blocks=dict()),
+)

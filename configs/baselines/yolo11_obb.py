@@ -1,5 +1,8 @@
-# YOLO11n-OBB: the baseline of PGi-YOLO, under the same recipe.
-_base_ = ['../_base_/yolo11_obb.py', '../_base_/recipe_pgi_yolo.py', '../_base_/runtime.py']
+# YOLO11n-OBB, the baseline of PGi-YOLO. `scale` is n, s or m. To swap a layer, name a registered block in `blocks`.
+_base_ = ['../_base_/oriented.py']
 
-classes = ['rsj']  # the paper's; training takes the classes from the data
-model = dict(head=dict(num_classes=len(classes)))
+model = dict(
+    scale='n',
+    backbone=dict(type='YOLO11Backbone', blocks=dict()),
+    neck=dict(type='YOLO11Neck', finest_level=3, blocks=dict()),
+)

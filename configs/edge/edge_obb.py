@@ -1,10 +1,12 @@
 # The edge model with oriented boxes.
-_base_ = ['../baselines/yolo11_obb.py']
+_base_ = ['../_base_/oriented.py']
 
 model = dict(
-    backbone=dict(_delete_=True, type='TimmBackbone', name='mobilenetv4_conv_small.e2400_r224_in1k'),
-    neck=dict(_delete_=True, type='EdgeNeck', widths=[64, 96, 128]),
-    head=dict(activation='ReLU'),
+    backbone=dict(type='TimmBackbone', name='mobilenetv4_conv_small.e2400_r224_in1k'),
+    neck=dict(type='EdgeNeck', widths=[64, 96, 128]),
+    bbox_head=dict(activation='ReLU'),
 )
-epochs = 80
-batch_size = 8
+
+train_dataloader = dict(batch_size=8)
+train_cfg = dict(max_epochs=80)
+auto_scale_lr = dict(base_batch_size=8)

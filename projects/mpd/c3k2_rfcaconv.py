@@ -1,4 +1,8 @@
-"""The paper's C3k2_RFCAConv."""
+"""C3k2 with RFCAConv inside.
+
+Source: YOLOv11-MPD's C3k2_RFCAConv.
+Departures: the paper applies it to "selected" layers; all of them fit its parameter counts best.
+"""
 
 from maizedet.models.blocks import C3k2
 from maizedet.registry import MODELS

@@ -1,4 +1,8 @@
-"""Detail-enhanced convolution."""
+"""Detail-enhanced convolution.
+
+Source: Chen et al., DEA-Net, as YOLOv11-MPD's head uses it.
+Departures: GroupNorm and SiLU follow it, as the head is shared between levels.
+"""
 
 import torch
 from torch import Tensor, nn

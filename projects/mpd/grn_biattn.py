@@ -1,4 +1,8 @@
-"""C2PSA with binary attention and global response normalisation."""
+"""C2PSA with binary attention and global response normalisation.
+
+Source: YOLOv11-MPD's GRN-BiAttn, with GRN from Woo et al., ConvNeXt V2.
+Departures: the paper gives no sizes. We take 8 heads, with no position table or 8-bit rounding.
+"""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,9 @@
-"""The high-frequency gate, and the two blocks that end in it."""
+"""The high-frequency gate, and the two blocks that end in it.
+
+Source: YOLOv11-MPD's FG-RFCAConv and HGD-C3k2.
+Departures: the paper gives no sizes. We take a 3 x 3 blur that leaves out the padding, a quarter-width bottleneck, and
+one scalar that starts at 0.
+"""
 
 from typing import Any
 

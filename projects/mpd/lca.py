@@ -1,4 +1,9 @@
-"""Local-context attention, and the block that ends in it."""
+"""Local-context attention, and the block that ends in it.
+
+Source: YOLOv11-MPD's LCA-C3k2.
+Departures: the paper gives no sizes. We take a quarter of the channels, 3 x 3 and 5 x 5 depthwise views, and one scalar
+that starts at 0.
+"""
 
 from typing import Any
 

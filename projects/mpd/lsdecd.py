@@ -1,4 +1,8 @@
-"""The paper's Detect_LSDECD."""
+"""A light head that all levels share.
+
+Source: YOLOv11-MPD's Detect_LSDECD.
+Departures: the paper gives no width. The finest level's, with two DEConv layers, fits its parameter counts.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -25,8 +29,8 @@ class LSDECDHead(DenseHead):
 
     def __init__(self, in_channels: Sequence[int], **shared: Any) -> None:
         super().__init__(**shared)
-        if self.coder.oriented:
-            raise UserError('LSDECDHead predicts upright boxes only; use YOLO11Head for oriented ones')
+        if self.bbox_coder.oriented:
+            raise UserError('LSDECDHead predicts axis-aligned boxes only; use YOLO11Head for oriented ones')
         hidden = in_channels[0]
         self.align = nn.ModuleList(
             nn.Sequential(nn.Conv2d(width, hidden, 1, bias=False), FloatGroupNorm(hidden), nn.SiLU())

@@ -1,4 +1,8 @@
-"""Receptive-field coordinate attention convolution."""
+"""Receptive-field coordinate attention convolution.
+
+Source: Zhang et al., RFAConv, as YOLOv11-MPD uses it.
+Departures: none in its result. It runs in a flat form that never unfolds its taps.
+"""
 
 from math import gcd
 from operator import floordiv, mod

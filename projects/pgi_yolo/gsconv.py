@@ -1,4 +1,8 @@
-"""The neck's light downsampling layer."""
+"""The neck's light downsampling layer.
+
+Source: Li et al., Slim-neck by GSConv, as PGi-YOLO uses it.
+Departures: PGi-YOLO does not say which convolutions it replaces; the neck's downsampling ones fit its parameter counts.
+"""
 
 import torch
 from torch import Tensor, nn

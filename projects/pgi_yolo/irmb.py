@@ -1,4 +1,9 @@
-"""Windowed attention in place of C2PSA's global attention."""
+"""Windowed attention in place of C2PSA's global attention.
+
+Source: Zhang et al., Rethinking Mobile Block for Efficient Attention-based Models, as PGi-YOLO's C2PSA-iRMB.
+Departures: PGi-YOLO's text replaces the whole block and shares queries with keys. That does not fit its parameter
+counts, so we replace the attention step alone, and keep them apart.
+"""
 
 from torch import Tensor, nn
 from torch.nn import functional as F

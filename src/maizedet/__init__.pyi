@@ -18,6 +18,7 @@ from .api.tracking import PlantStream as PlantStream
 from .api.tracking import make_drive as make_drive
 from .api.tracking import show_grid as show_grid
 from .api.tracking import track as track
+from .api.training import fill_config as fill_config
 from .api.training import train as train
 from .api.zoo import zoo_get as zoo_get
 from .api.zoo import zoo_list as zoo_list

@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 from functools import cache
+from typing import Any
 
 import torch
 
@@ -47,6 +48,13 @@ def best_memory_format(device: torch.device) -> torch.memory_format:
     """Channels-last, except where others report it wrong (Apple's MPS) or slow (CUDA on Windows)."""
     avoid = device.type == 'mps' or (device.type == 'cuda' and platform.system() == 'Windows')
     return torch.contiguous_format if avoid else torch.channels_last
+
+
+def use_best_memory_format(model: Any) -> None:
+    """For a detector on its device. One with MMDetection's preprocessor is left: not all its heads allow another."""
+    if hasattr(preprocessor := model.data_preprocessor, 'memory_format'):
+        preprocessor.memory_format = best_memory_format(preprocessor.device)
+        torch.nn.Module.to(model, memory_format=preprocessor.memory_format)  # type: ignore[call-overload]
 
 
 def keep_freed_memory() -> None:

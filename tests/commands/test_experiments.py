@@ -15,7 +15,7 @@ from maizedet.api import studies
 from maizedet.api.comparison import short_names
 from maizedet.core.boxes import envelopes
 from maizedet.core.letterbox import Letterbox
-from maizedet.engine.grad_cam import grad_cam
+from maizedet.reports.grad_cam import grad_cam
 from maizedet.reports.mistakes import sort_boxes
 from maizedet.reports.sheets import as_csv, as_latex, as_markdown
 from support import ROWS_MODEL, labelled_photo, shape, untrained, write
@@ -70,7 +70,7 @@ def test_one_table_has_models_and_imported_results_like_for_like(cli, sample, fo
         sample,
         '--compare',
         *others,
-        untrained('yolo11', 'new.pth', **{'classes': ['rsj'], 'model.head.num_classes': 1}),
+        untrained('yolo11', 'new.pth', classes=['rsj']),
         '--out',
         'table.json',
     )

@@ -21,7 +21,7 @@ def test_the_run_folder_has_everything(trained):
     assert float(rows[-1]['loss']) < float(rows[0]['loss']) / 2
     assert 'recipe: Muon at 0.003' in (trained / 'train.log').read_text()
     config = load_config(trained / 'config.py')
-    assert (config.epochs, config.recipe.optimizer) == (45, 'Muon')
+    assert (config.train_cfg.max_epochs, config.optim_wrapper.optimizer.type) == (45, 'Muon')
 
 
 def test_classes_come_from_unsplit_data_which_stays_untouched_and_runs_never_collide(cli, tmp_path):
@@ -34,9 +34,9 @@ def test_classes_come_from_unsplit_data_which_stays_untouched_and_runs_never_col
         run = cli('train', 'yolov11_mpd', '--data', tmp_path, '--epochs', 1, *TINY)
         assert Detector(f'work_dirs/{folder}/best.pth').classes == ['Ear_rot', '[bold]茎腐病']
     for words in (
-        "(Ear_rot, [bold]茎腐病), not the config's (Blight,",
+        'classes: Ear_rot, [bold]茎腐病',
         '8 train, 1 val, 1 test',
-        'become their upright envelopes',
+        'become their axis-aligned envelopes',
     ):
         assert words in run.err
     assert contents(tmp_path) == before
@@ -64,7 +64,7 @@ def test_init_keeps_what_was_learned_and_mmengines_visualisers_get_the_figures(c
         '--work-dir',
         'run',
         '--cfg-options',
-        'recipe.lr=0',
+        'optim_wrapper.optimizer.lr=0',
     )
     assert '100% of the weights loaded' in run.err
     assert json.loads(next(Path('run').rglob('scalars.json')).read_text())['mAP50'] > 0.3
@@ -80,11 +80,14 @@ def test_init_keeps_what_was_learned_and_mmengines_visualisers_get_the_figures(c
         (['yolo11', '--device', 'cuda:99'], 'not available'),
         (['pgi_yolo'], 'Did you mean pgi_yolo_obb?'),
         (['.'], 'is a folder, and a config is wanted first'),
-        (['yolo11', '--cfg-options', 'epoch=3'], 'has no setting epoch'),
+        (
+            ['yolo11', '--cfg-options', 'epoch=3'],
+            'no setting epoch, and nothing uses it; did you mean train_cfg.max_epochs?',
+        ),
         (['yolo11', '--cfg-options', 'epochs'], 'KEY=VALUE'),
-        (['yolo11', '--cfg-options', 'optim_wrapper.optimizer.lr=1'], 'set recipe instead'),
-        (['yolo11', '--cfg-options', 'model.head.type=Nothing'], 'does not build'),
-        (['yolo11', '--cfg-options', 'augmentation.0.degres=5'], 'degres'),
+        (['yolo11', '--cfg-options', 'recipe.lr=1'], 'did you mean optim_wrapper and param_scheduler?'),
+        (['yolo11', '--cfg-options', 'model.bbox_head.type=Nothing'], 'does not build'),
+        (['yolo11', '--cfg-options', 'train_pipeline.0.degres=5'], 'degres'),
         (['yolo11', '--init', 'nowhere.pth'], 'no such model file'),
     ],
 )
@@ -106,5 +109,5 @@ def test_class_names_stay_text_in_the_saved_config(cli, tmp_path):
     for index in range(6):
         labelled_photo(tmp_path / f'{index}.jpg', [shape(name) for name in names])
     assert cli('train', 'yolo11', '--data', tmp_path, '--epochs', 1, *TINY, '--work-dir', 'run').status == 0
-    assert sorted(load_config('run/config.py').classes) == sorted(names)
+    assert sorted(load_config('run/config.py').train_dataloader.dataset.metainfo.classes) == sorted(names)
     assert cli('test', 'run/best.pth', '--data', tmp_path).status == 0

@@ -40,11 +40,11 @@ def test_sparse_towers_equal_the_dense_ones(name, share):
     features = [
         torch.randn(1, width, 5 + level, 9, dtype=torch.float64) for level, width in enumerate(model.neck.out_channels)
     ]
-    levels = model.head(features)
+    levels = model.bbox_head(features)
     best = torch.cat([level.classes.sigmoid().amax(1).flatten() for level in levels])
     threshold = best.quantile(1 - share) + (1e-9 if share == 0 else -1e-9)
-    boxes, scores = model.head.gather(levels).dense()
-    found = model.head.candidates(features, threshold)
+    boxes, scores = model.bbox_head.gather(levels).dense()
+    found = model.bbox_head.candidates(features, threshold)
     assert len(found[0]) == pytest.approx(share * len(best), abs=1)
     assert_close(
         [part.float() for part in found],
@@ -82,7 +82,7 @@ def test_an_export_finds_what_its_checkpoint_finds(exported, sample):
 def test_the_margin_and_a_new_size_are_carried(trained):
     maizedet.export_model(trained / 'best.pth', 'model.onnx', img_size=160)
     info = Detector('model.onnx').info
-    assert (info.margin, info.img_size) == (16, 160)
+    assert (info.padding, info.img_size) == (16, 160)
 
 
 def test_the_file_alone_says_how_to_use_it(exported, sample):
@@ -111,7 +111,7 @@ def test_a_float_export_has_no_half_precision_and_no_paths(exported):
 def test_a_graph_that_differs_leaves_no_file(monkeypatch, towers):
     def mistrace(model):
         model = deepcopy(model)
-        for tower in getattr(model.head, towers):
+        for tower in getattr(model.bbox_head, towers):
             tower[-1].weight.data *= 0.3
         return trace(model)
 

@@ -11,7 +11,7 @@ from maizedet import UserError, read_dataset
 from maizedet.core.images import Header
 from maizedet.labels import Photo, Shape
 from maizedet.labels.copies import copies_of
-from maizedet.labels.sheet import rectangle, turned
+from maizedet.labels.sheet import rectangle, rotated_box
 from maizedet.labels.sizes import check_learnable, count_too_small
 from maizedet.labels.splitting import with_splits
 from support import anylabeling, labelled_photo, save_photo, shape, write
@@ -23,7 +23,7 @@ def photo_with(*widths):
 
 def test_the_shorter_side_is_measured_at_the_input_size():
     assert [count_too_small([photo_with(10, 19, 20, 50)], size, False) for size in (320, 640, 1280)] == [3, 2, 0]
-    stem = Photo('b.jpg', None, Header((6400, 4800)), [turned('a', 500, 500, 400, 10, np.pi / 4)])
+    stem = Photo('b.jpg', None, Header((6400, 4800)), [rotated_box('a', 500, 500, 400, 10, np.pi / 4)])
     assert (count_too_small([stem], 640, True), count_too_small([stem], 640, False)) == (1, 0)
     assert count_too_small([photo_with()], 640, True) == 0
 

@@ -13,7 +13,7 @@ from maizedet.core.images import Header
 from maizedet.core.results import Result
 from maizedet.labels import Photo
 from maizedet.labels.dataset import boxes_of
-from maizedet.labels.sheet import turned
+from maizedet.labels.sheet import rotated_box
 from maizedet.metrics import evaluate, match_photo
 from support import SHARED, box, needs_shared, write
 
@@ -24,7 +24,7 @@ def result_of(found, image='a.jpg', size=(640, 640)):
 
 
 def scored(truth, found, score_thr=None):
-    photo = Photo('a.jpg', None, Header((640, 640)), [turned(name, *row) for name, row in truth])
+    photo = Photo('a.jpg', None, Header((640, 640)), [rotated_box(name, *row) for name, row in truth])
     return evaluate([match_photo(result_of(found), photo, oriented=True)], [], True, score_thr)
 
 
@@ -105,7 +105,7 @@ def test_false_alarms_of_a_class_without_objects_count():
 
 def test_no_threshold_is_chosen_among_scores_that_a_limit_has_cut():
     truth = [box(100 * n, 50, 30, 10) for n in (1, 2, 3)]
-    photo = Photo('a.jpg', None, Header((640, 640)), [turned('a', *row) for row in truth])
+    photo = Photo('a.jpg', None, Header((640, 640)), [rotated_box('a', *row) for row in truth])
     matches = [match_photo(result_of([('a', 0.9, truth[0]), ('a', 0.4, truth[1])]), photo, oriented=True)]
     whole, cut = (evaluate(matches, [], True, max_detections=limit).score_thr for limit in (None, 2))
     assert whole < 0.4 < cut < 0.9

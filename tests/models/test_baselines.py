@@ -10,18 +10,19 @@ from maizedet.training.config import load_config
 from support import TINY
 
 BASELINES = ['faster_rcnn', 'ssd', 'rtmdet_r', 'rt_detr', 'deim']
-# Stands in for ResNet-50 where only the wiring is tested.
+# A small backbone stands in for ResNet-50 where only the wiring is tested.
 LIGHT = 'model.backbone.name=mobilenetv3_small_050'
+OPTIONS = {
+    'faster_rcnn': [LIGHT, 'model.neck.in_channels=[8,16,24,288]', 'model.train_cfg.rcnn.sampler.num=16'],
+    'ssd': [LIGHT, 'model.neck.in_channels=[16,24,288]']
+    + [f'model.{key}=[16,24,288,64,64]' for key in ('neck.out_channels', 'bbox_head.in_channels')],
+    'rtmdet_r': ['padding=0'],
+}
 
 
 @pytest.mark.parametrize('name', BASELINES)
 def test_each_trains_tests_and_predicts_on_a_cpu_through_the_usual_commands(cli, sample, name):
-    options = [
-        '--cfg-options',
-        'margin=0' if name == 'rtmdet_r' else LIGHT,
-        *['model.regions=16'] * (name == 'faster_rcnn'),
-    ]
-    options += ['--img-size', 256] * (name == 'rtmdet_r')
+    options = ['--cfg-options', *OPTIONS.get(name, [LIGHT]), *['--img-size', 256] * (name == 'rtmdet_r')]
     assert cli('train', name, '--data', sample, '--epochs', 1, *TINY, '--work-dir', 'run', *options).status == 0
     assert len(Path('run/train.log').read_text().splitlines()) < 20
     assert 'test split, 2 synthetic photos' in cli('test', 'run/best.pth', '--data', sample).out
@@ -39,10 +40,10 @@ def test_faster_rcnn_has_the_papers_size():
 @pytest.mark.parametrize('name', BASELINES)
 def test_each_can_overfit_a_few_photos(tmp_path, name):
     maizedet.make_sample(tmp_path / 'rows', photos=4)
-    options = {'augmentation': [{'type': 'MosaicWarp', 'scale': 0, 'shift': 0, 'flip_horizontal': 0}]}
-    options.update({'recipe.mosaic_off_epochs': 150, 'recipe.nominal_batch': 2, 'recipe.warmup_epochs': 15})
+    warp = {'type': 'MosaicWarp', 'scale': 0, 'shift': 0, 'flip_horizontal': 0, 'mosaic_off_epochs': 150}
+    options = {'train_pipeline': [warp, {'type': 'PackPhoto'}], 'param_scheduler.0.epochs': 15}
     options.update(
-        {'train_cfg.val_interval': 150, 'recipe.lr': 0.004} if name == 'rtmdet_r' else {'train_cfg.val_interval': 150}
+        {'train_cfg.val_interval': 150}, **{'optim_wrapper.optimizer.lr': 0.004} if name == 'rtmdet_r' else {}
     )
     size = 256 if name == 'rtmdet_r' else 160  # it learns only from cells inside a box, and thin stems have none
     best = maizedet.train(name, tmp_path / 'rows', epochs=150, img_size=size, batch_size=2, cfg_options=options)

@@ -39,17 +39,17 @@ def test_dfl_shares_a_distance_between_two_bins():
         -log(8 / 136),
         -0.01 * log(15 / 136) - 0.99 * log(16 / 136),
     ]
-    assert DistributionFocalLoss()(logits, torch.tensor([[2.25, -1, 7, 99]]), ONE) == pytest.approx(
+    assert DistributionFocalLoss()(logits[0], torch.tensor([2.25, 0, 7, 14.99])) == pytest.approx(
         sum(sides) / 4, abs=1e-5
     )
 
 
 def test_only_the_angle_loss_turns_a_square():
-    found, wanted = torch.tensor([box(10, 10, 4, 4, 20)], requires_grad=True), torch.tensor([box(10, 10, 4, 4, 0)])
-    assert torch.autograd.grad(ProbIoULoss()(found, wanted, ONE), found)[0][0, 4] == pytest.approx(0, abs=1e-3)
-    loss = AngleLoss()(found, wanted, ONE)
+    predicted, target = torch.tensor([box(10, 10, 4, 4, 20)], requires_grad=True), torch.tensor([box(10, 10, 4, 4, 0)])
+    assert torch.autograd.grad(ProbIoULoss()(predicted, target, ONE), predicted)[0][0, 4] == pytest.approx(0, abs=1e-3)
+    loss = AngleLoss()(predicted, target, ONE)
     assert loss.item() == pytest.approx(sin(2 * pi / 9) ** 2)
-    assert torch.autograd.grad(loss, found)[0][0, 4] > 1
+    assert torch.autograd.grad(loss, predicted)[0][0, 4] > 1
 
 
 def test_targets_are_le135_or_within_a_quarter_turn():
@@ -59,13 +59,13 @@ def test_targets_are_le135_or_within_a_quarter_turn():
     assert_close(classic, torch.tensor([box(0, 0, 10, 30, 30), box(0, 0, 10, 30, 10)]))
 
 
-def test_decoding_undoes_encoding_only_with_turned_distances():
+def test_decoding_undoes_encoding_only_with_rotated_distances():
     coder, rng = OrientedCoder(), np.random.default_rng(0)
     boxes, points = coder.to_targets(torch.tensor(random_boxes(rng, 50))), torch.tensor(rng.uniform(0, 100, (50, 2)))
     logits = (boxes[:, 4:] / pi + 0.25).logit()
     assert_close(coder.decode(points, coder.encode(points, boxes), logits), boxes)
     assert not torch.allclose(
-        coder.decode(points, OrientedCoder(turned_distances=False).encode(points, boxes), logits), boxes
+        coder.decode(points, OrientedCoder(rotated_distances=False).encode(points, boxes), logits), boxes
     )
 
 
@@ -76,12 +76,14 @@ def random_levels(head, images, height, width):
         return torch.randn(images, channels, height // stride, width // stride, generator=generator)
 
     near = -0.6 * torch.arange(16.0).repeat(4)[:, None, None]
-    return [LevelOutput(noise(2, s), noise(64, s) + near, noise(int(head.coder.oriented), s)) for s in head.strides]
+    return [
+        LevelOutput(noise(2, s), noise(64, s) + near, noise(int(head.bbox_coder.oriented), s)) for s in head.strides
+    ]
 
 
 def losses_cell_by_cell(levels, strides, targets, oriented):
     """The definition, with plain loops and dense matrices."""
-    total, sums = 0.0, dict.fromkeys(['loss_class', 'loss_box', 'loss_dfl', 'loss_angle'][: 3 + oriented], 0.0)
+    total, sums = 0.0, dict.fromkeys(['loss_cls', 'loss_bbox', 'loss_dfl', 'loss_angle'][: 3 + oriented], 0.0)
     for image, (boxes, labels) in enumerate(targets):
         cells = []
         for level, s in zip(levels, strides, strict=True):
@@ -101,13 +103,13 @@ def losses_cell_by_cell(levels, strides, targets, oriented):
                         [*centre, s * (left + right), s * (top + bottom), angle],
                     )
                 )
-        found, logits = torch.tensor([cell[5] for cell in cells]), torch.stack([cell[4] for cell in cells])
+        predicted, logits = torch.tensor([cell[5] for cell in cells]), torch.stack([cell[4] for cell in cells])
         overlap, offsets = torch.zeros(len(boxes), len(cells)), {}
         for t, (cx, cy, w, h, angle) in enumerate(boxes.tolist()):
             row = (
-                prob_iou(found, boxes[t], torch)
+                prob_iou(predicted, boxes[t], torch)
                 if oriented
-                else complete_box_iou(xyxy(boxes[t : t + 1]), xyxy(found))[0]
+                else complete_box_iou(xyxy(boxes[t : t + 1]), xyxy(predicted))[0]
             )
             for c, (x, y, *_) in enumerate(cells):
                 u, v = offsets[t, c] = (
@@ -130,8 +132,8 @@ def losses_cell_by_cell(levels, strides, targets, oriented):
                 alignment[t, c] * overlap[t, taken[t]].max() / (alignment[t, taken[t]].max() + 1e-9)
             )
             (_, _, s, bins, _, _), (u, v), (_, _, w, h, angle) = cells[c], offsets[t, c], boxes[t].tolist()
-            pair = [row * torch.tensor([1 / s] * 4 + [1]) for row in (found[c : c + 1], boxes[t : t + 1])]
-            sums['loss_box'] += (
+            pair = [row * torch.tensor([1 / s] * 4 + [1]) for row in (predicted[c : c + 1], boxes[t : t + 1])]
+            sums['loss_bbox'] += (
                 7.5 * q * (1 - (prob_iou(*pair, torch, 0.01) if oriented else complete_box_iou(*map(xyxy, pair))))
             )
             for side, distance in enumerate(
@@ -142,33 +144,42 @@ def losses_cell_by_cell(levels, strides, targets, oriented):
                     1.5 * q * ((k + 1 - distance) * bins[side, k].log() + (distance - k) * bins[side, k + 1].log()) / 4
                 )
             if oriented:
-                sums['loss_angle'] += q * exp(-(log(w / h) ** 2) / 9) * sin(2 * (found[c, 4] - angle)) ** 2
+                sums['loss_angle'] += q * exp(-(log(w / h) ** 2) / 9) * sin(2 * (predicted[c, 4] - angle)) ** 2
             total += q
-        sums['loss_class'] += 0.5 * F.binary_cross_entropy_with_logits(logits, soft, reduction='sum')
+        sums['loss_cls'] += 2.0 * F.binary_cross_entropy_with_logits(logits, soft, reduction='sum')
     return {name: float(value / max(total, 1)) for name, value in sums.items()}
 
 
 @pytest.mark.parametrize('seed', range(3))
 @pytest.mark.parametrize('name', ['yolo11', 'pgi_yolo_obb'])
 def test_batched_assignment_and_losses_equal_the_definition(name, seed):
-    head, rng = MODELS.build(load_config(name, {'model.head.num_classes': 2}).model).head, np.random.default_rng(seed)
+    options = {'model.bbox_head.num_classes': 2, 'model.bbox_head.loss_cls_aux': None}
+    head, rng = MODELS.build(load_config(name, options).model).bbox_head, np.random.default_rng(seed)
     levels, instances, targets = random_levels(head, 3, 64, 96), [], []
     for count in (7, 0, 4):
-        boxes = torch.tensor(random_boxes(rng, count, spread=80) * [1, 1, 1, 1, head.coder.oriented]).float()
+        boxes = torch.tensor(random_boxes(rng, count, spread=80) * [1, 1, 1, 1, head.bbox_coder.oriented]).float()
         boxes[:1, 3] = 1.5
         instances.append(
-            InstanceData(bboxes=head.coder.to_instances(boxes), labels=torch.tensor(rng.integers(2, size=count)))
+            InstanceData(
+                bboxes=head.bbox_coder.to_bboxes(boxes[:, : 4 + head.bbox_coder.oriented]),
+                labels=torch.tensor(rng.integers(2, size=count)),
+            )
         )
         targets.append(
-            (head.coder.to_targets(instances[-1].bboxes) if head.coder.oriented else boxes, instances[-1].labels)
+            (
+                head.bbox_coder.to_targets(instances[-1].bboxes) if head.bbox_coder.oriented else boxes,
+                instances[-1].labels,
+            )
         )
-    found = {name: loss.item() for name, loss in head.loss_by_feat(levels, instances).items()}
-    assert found == pytest.approx(losses_cell_by_cell(levels, head.strides, targets, head.coder.oriented), rel=1e-4)
+    predicted = {name: loss.item() for name, loss in head.loss_by_feat(levels, instances).items()}
+    assert predicted == pytest.approx(
+        losses_cell_by_cell(levels, head.strides, targets, head.bbox_coder.oriented), rel=1e-4
+    )
 
 
 @pytest.mark.parametrize('dtype', [torch.float16, torch.bfloat16])
 def test_half_precision_outputs_give_finite_losses_on_awkward_boxes(dtype):
-    head = MODELS.build(load_config('yolo11_obb', {'model.head.num_classes': 2}).model).head
+    head = MODELS.build(load_config('yolo11_obb', {'model.bbox_head.num_classes': 2}).model).bbox_head
     levels = [
         LevelOutput(*(part.to(dtype).requires_grad_() for part in level)) for level in random_levels(head, 1, 640, 640)
     ]
@@ -182,5 +193,37 @@ def test_half_precision_outputs_give_finite_losses_on_awkward_boxes(dtype):
 
 
 def test_a_perfect_box_has_a_finite_gradient():
-    found = torch.tensor([box(10, 10, 6, 2, 30)], requires_grad=True)
-    assert torch.autograd.grad(ProbIoULoss()(found, found.detach(), ONE), found)[0].isfinite().all()
+    predicted = torch.tensor([box(10, 10, 6, 2, 30)], requires_grad=True)
+    assert torch.autograd.grad(ProbIoULoss()(predicted, predicted.detach(), ONE), predicted)[0].isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ('key', 'theirs'),
+    [
+        ('loss_cls', {'type': 'mmdet.CrossEntropyLoss', 'use_sigmoid': True, 'loss_weight': 2.0}),
+        ('loss_dfl', {'type': 'mmdet.DistributionFocalLoss', 'loss_weight': 1.5}),
+        ('loss_bbox', {'type': 'mmdet.GIoULoss'}),
+        ('loss_cls', {'type': 'mmdet.VarifocalLoss'}),
+        ('loss_cls', {'type': 'QualityFocalLoss'}),
+    ],
+)
+@pytest.mark.parametrize('boxes', [[[5.0, 5, 60, 50], [40, 10, 90, 30]], []])
+def test_mmdetections_losses_fit_our_head_and_the_same_loss_gives_the_same_value(key, theirs, boxes):
+    ours, swapped = (
+        MODELS.build(load_config('yolo11', {'model.bbox_head.num_classes': 2, **options}).model).bbox_head
+        for options in ({}, {f'model.bbox_head.{key}': {'_delete_': True, **theirs}})
+    )
+    labelled = [InstanceData(bboxes=torch.tensor(boxes).reshape(-1, 4), labels=torch.arange(len(boxes)))]
+    before, after = (
+        head.loss_by_feat(random_levels(head, 1, 64, 96), labelled)[key].item() for head in (ours, swapped)
+    )
+    assert type(getattr(swapped, key)).__module__.startswith('mmdet')
+    assert (after == pytest.approx(before, rel=1e-4)) == ('loss_weight' in theirs or before == 0)
+
+
+def test_mmrotates_exact_iou_loss_fits_our_oriented_head():
+    loss = {'_delete_': True, 'type': 'mmrotate.RotatedIoULoss', 'mode': 'linear'}
+    options = {'model.bbox_head.num_classes': 2, 'model.bbox_head.loss_bbox': loss}
+    head = MODELS.build(load_config('yolo11_obb', options).model).bbox_head
+    labelled = [InstanceData(bboxes=torch.tensor([box(40, 30, 50, 20, 30)]), labels=torch.tensor([1]))]
+    assert 0 < head.loss_by_feat(random_levels(head, 1, 64, 96), labelled)['loss_bbox'] < 1

@@ -1,12 +1,13 @@
+import numpy as np
 import pytest
 import torch
-from mmengine.runner import Runner
 from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
 import maizedet.models  # noqa: F401
 from maizedet.api.study_plan import StudyPlan
 from maizedet.core.errors import UserError
+from maizedet.datasets.base_transform import to_bboxes
 from maizedet.registry import MODELS
 from maizedet.training.config import load_config
 from oracles import random_map, scrambled
@@ -14,6 +15,8 @@ from support import yolo_configs
 
 
 def build(name, **options):
+    """With its paper's number of classes."""
+    options = {'bbox_head.num_classes': 1 if 'obb' in name or 'pgi' in name else 3, **options}
     return MODELS.build(load_config(name, {f'model.{key}': value for key, value in options.items()}).model)
 
 
@@ -27,7 +30,7 @@ def samples(model, *boxes):
 
     instances = [
         InstanceData(
-            bboxes=model.head.coder.to_instances(torch.tensor(rows).reshape(-1, 5)),
+            bboxes=to_bboxes(np.array(rows).reshape(-1, 5), model.oriented),
             labels=torch.zeros(len(rows), dtype=int),
         )
         for rows in boxes
@@ -46,7 +49,7 @@ def samples(model, *boxes):
 )
 def test_parameter_counts_at_every_scale(name, classes, counts):
     with torch.device('meta'):
-        assert tuple(count(build(name, scale=scale, **{'head.num_classes': classes})) for scale in 'nsm') == counts
+        assert tuple(count(build(name, scale=scale, **{'bbox_head.num_classes': classes})) for scale in 'nsm') == counts
 
 
 @pytest.mark.parametrize(
@@ -85,20 +88,15 @@ def test_every_yolo_config_learns_from_a_batch_and_predicts(name, precision):
 
     found = model.eval()(images, batch, mode='predict')[0].pred_instances
     assert len(found) > 0
-    assert type(found.bboxes).__name__ == ('RotatedBoxes' if model.head.coder.oriented else 'Tensor')
+    assert type(found.bboxes).__name__ == ('RotatedBoxes' if model.bbox_head.bbox_coder.oriented else 'Tensor')
 
 
 def test_a_batch_of_backgrounds_still_reaches_every_parameter():
     model = build('pgi_yolo_obb')
     losses = model(torch.rand(2, 3, 64, 64), samples(model, [], []), mode='loss')
     sum(losses.values()).backward()
-    assert losses['loss_box'] == 0 < losses['loss_class']
+    assert losses['loss_bbox'] == 0 < losses['loss_cls']
     assert all(parameter.grad is not None for parameter in model.parameters())  # or DDP would hang
-
-
-def test_a_shipped_config_builds_as_it_stands_on_mmengines_runner(tmp_path):
-    runner = Runner.from_cfg(load_config('yolov11_mpd', {'work_dir': str(tmp_path)}))
-    assert count(runner.model) == 2_610_413
 
 
 def test_a_misspelt_layer_is_refused():

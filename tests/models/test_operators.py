@@ -63,3 +63,33 @@ def test_rtmdet_rs_loss_has_its_exact_overlap_and_a_gradient_on_a_cpu():
     overlaps.sum().backward()
     assert found.grad[10:].isfinite().all()
     assert found.grad.abs().sum() > 0
+
+
+def test_roi_align_equals_torchvisions_and_its_rotated_form_follows_the_box():
+    from mmcv.ops import RoIAlign, RoIAlignRotated
+
+    torch.manual_seed(0)
+    maps, rois = torch.rand(2, 3, 20, 20, requires_grad=True), torch.tensor([[1.0, 4, 8, 28, 20], [0, -6, 2, 30, 44]])
+    centred = torch.cat(
+        (rois[:, :1], (rois[:, 1:3] + rois[:, 3:]) / 2, rois[:, 3:] - rois[:, 1:3], torch.zeros(2, 1)), 1
+    )
+    expected = RoIAlign(4, 0.5, 2, use_torchvision=True)(maps, rois)
+    for pooled in (RoIAlign(4, 0.5, 2)(maps, rois), RoIAlignRotated(4, 0.5, 2, clockwise=True)(maps, centred)):
+        torch.testing.assert_close(pooled, expected)
+        gradients = (torch.autograd.grad((one**2).sum(), maps, retain_graph=True) for one in (pooled, expected))
+        torch.testing.assert_close(*gradients)
+    # A quarter turn clockwise lays the box's long side downwards, so along it the row number rises.
+    row_numbers = torch.arange(20.0)[:, None].expand(1, 1, 20, 20).contiguous()
+    quarter_turn = torch.tensor([[0, 10, 10, 8, 2, torch.pi / 2]])
+    pooled = RoIAlignRotated((1, 4), 1.0, 2, clockwise=True)(row_numbers, quarter_turn)
+    assert pooled.flatten().tolist() == pytest.approx([6.5, 8.5, 10.5, 12.5], abs=1e-4)
+
+
+def test_the_focal_loss_that_a_gpu_calls_equals_mmdetections_python_one():
+    from mmcv.ops import sigmoid_focal_loss
+    from mmdet.models.losses.focal_loss import py_sigmoid_focal_loss
+
+    logits, labels = torch.randn(5, 2, requires_grad=True), torch.tensor([0, 1, 2, 2, 1])
+    ours = sigmoid_focal_loss(logits, labels, 2.0, 0.25, None, 'none').sum()
+    theirs = py_sigmoid_focal_loss(logits, torch.eye(3)[labels, :2], reduction='sum')
+    torch.testing.assert_close(*((loss, *torch.autograd.grad(loss, logits)) for loss in (ours, theirs)))

@@ -25,7 +25,7 @@ def content(trained):
 
 def test_checkpoints_are_plain_data_with_a_version(trained, content):
     assert (content['format_version'], content['info']['classes'], len(content['info']['trained_on'])) == (
-        1,
+        2,
         ['rsj'],
         16,
     )
@@ -37,18 +37,23 @@ def test_checkpoints_are_plain_data_with_a_version(trained, content):
     [
         (lambda c: c.update(extra=MakesMarker()), 'more than tensors and plain values'),
         (lambda c: c.update(model=MARKER_CALL), 'not a registered'),
-        (lambda c: c['model']['head'].update(assigner=MARKER_CALL), 'not a registered'),
+        (lambda c: c['model']['train_cfg'].update(assigner=MARKER_CALL), 'not a registered'),
         (lambda c: c['model']['neck']['blocks'].update(down3='os.mkdir'), 'not a registered'),
-        (lambda c: c['model'].update(data_preprocessor={'type': 'mmdet.DetDataPreprocessor'}), 'not a registered'),
-        (lambda c: c['model']['head']['coder'].update(_scope_='os'), 'may not hold _scope_'),
+        (lambda c: c['model']['test_cfg']['nms'].update(type='__import__("os").mkdir("marker")'), 'not a registered'),
+        (lambda c: c.update(model={'type': 'KnowledgeDistillationSingleStageDetector'}), 'loads other files'),
+        (lambda c: c['model'].update(backbone={'type': 'mmdet.BertModel', 'name': 'marker'}), 'loads other files'),
+        (lambda c: c['model'].update(backbone={'type': 'ResNet', 'depth': 18, 'pretrained': 'x'}), 'may not hold'),
+        (lambda c: c['model'].update(backbone={'type': 'ResNet', 'depth': 18, 'base_channels': 10**4}), 'far larger'),
+        (lambda c: c['model'].update(distillation={'type': 'FeatureDistillation'}), 'may not hold distillation'),
+        (lambda c: c['model']['bbox_head']['bbox_coder'].update(_scope_='os'), 'may not hold _scope_'),
         (lambda c: c['model']['backbone'].update(init_cfg={'checkpoint': 'marker'}), 'may not hold init_cfg'),
-        (lambda c: c['model']['head'].update(num_classes=10**9), 'do not fit its model'),
+        (lambda c: c['model']['bbox_head'].update(num_classes=10**9), 'do not fit its model'),
         (lambda c: c['model'].update(scale='s'), 'do not fit its model'),
         (lambda c: c['state_dict'].popitem(), 'do not fit its model'),
         (lambda c: c['state_dict']['backbone.down1.conv.weight'].fill_(float('nan')), 'not finite'),
         (lambda c: c['info'].update(classes=['a', 'b']), 'classes or kind of box'),
         (lambda c: c['info'].update(img_size=2**20), 'image size'),
-        (lambda c: c.update(format_version=2), 'upgrade maizedet'),
+        (lambda c: c.update(format_version=3), 'upgrade maizedet'),
         (lambda c: c.update(format=None, meta={'cfg': 'open("marker", "w")'}), 'not a maizedet checkpoint'),
     ],
 )

@@ -18,7 +18,14 @@ from maizedet.checkpoints.format import Checkpoint
 from support import ROOT, TINY, contents, write
 
 EPOCHS = 6
-OPTIONS = ['--epochs', str(EPOCHS), *TINY, '--cfg-options', 'recipe.mosaic_off_epochs=2', 'recipe.nominal_batch=12']
+OPTIONS = [
+    '--epochs',
+    str(EPOCHS),
+    *TINY,
+    '--cfg-options',
+    'train_pipeline.0.mosaic_off_epochs=2',
+    'optim_wrapper.accumulative_counts=3',
+]
 
 
 def arguments(sample, folder, *more, config='yolo11_obb'):
@@ -115,7 +122,7 @@ def test_resuming_says_when_it_cannot(cli, sample, tmp_path, unbroken):
     assert 'nothing to resume' in cli(*arguments(sample, tmp_path / 'new', '--resume')).err
     assert not (tmp_path / 'new').exists()
     assert 'holds an earlier run' in cli(*arguments(sample, folder)).err
-    assert f'epochs was {EPOCHS}, is 9' in cli(*arguments(sample, folder, '--resume', '--epochs', '9')).err
+    assert f'max_epochs was {EPOCHS}, is 9' in cli(*arguments(sample, folder, '--resume', '--epochs', '9')).err
     next(data.glob('train/*.json')).unlink()
     assert 'the data has changed' in cli(*arguments(data, folder, '--resume')).err
     assert_same_run(folder, unbroken)
@@ -133,7 +140,7 @@ class Sabotage(Hook):
 
     def before_train_iter(self, runner, batch_idx, data_batch=None):
         if runner.epoch == 1 and self.how == 'nan':
-            runner.model.head.register_forward_pre_hook(lambda head, inputs: ([x * torch.nan for x in inputs[0]],))
+            runner.model.bbox_head.register_forward_pre_hook(lambda head, inputs: ([x * torch.nan for x in inputs[0]],))
         elif runner.epoch == 1:
             torch.empty(2**50)
 """

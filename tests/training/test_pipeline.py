@@ -1,14 +1,16 @@
 import numpy as np
 import pytest
 import torch
+from mmengine.dataset import DefaultSampler
+from mmengine.registry import DefaultScope
 
-from maizedet import read_dataset
 from maizedet.core.boxes import envelopes, to_corners
 from maizedet.core.errors import UserError
-from maizedet.datasets import ColourJitter, MultiScaleBatchSampler, PhotoDataset, SampleKey, SeededSampler
+from maizedet.datasets import ColourJitter, MultiScaleBatchSampler, PhotoDataset, SizedIndex
+from maizedet.datasets.base_transform import to_array
 from maizedet.datasets.mosaic import crop_boxes
-from maizedet.datasets.packing import instance_boxes
-from support import anylabeling, box, save_photo, shape, write
+from maizedet.registry import DATASETS
+from support import anylabeling, box, labelled_photo, save_photo, shape, write
 
 SIZE = 128
 
@@ -27,7 +29,7 @@ def inside(boxes, width, height):
 
 
 def bars(folder, pipeline, oriented=True, **options):
-    """White bars on black, on wide, tall and turned photos."""
+    """White bars on black, on wide, tall and EXIF-rotated photos."""
     for index, (width, height, orientation) in enumerate([(512, 384, 1), (300, 500, 1), (512, 256, 6), (400, 400, 1)]):
         bar = np.array([box(width / 2, height / 2, 200, 60, (45 + 40 * index) * oriented)])
         pixels = np.repeat(inside(bar, width, height)[..., None] * np.uint8(255), 3, axis=2)
@@ -36,44 +38,106 @@ def bars(folder, pipeline, oriented=True, **options):
             folder / f'train/{index}.json',
             anylabeling(f'{index}.jpg', [shape(points=to_corners(bar)[0].tolist())], (width, height)),
         )
-    return PhotoDataset(
-        read_dataset(folder), 'train', SIZE, oriented, [*pipeline, {'type': 'maizedet.PackPhoto'}], **options
-    )
+    with DefaultScope.overwrite_default_scope('maizedet'):
+        steps = pipeline if any('Pack' in step['type'] for step in pipeline) else [*pipeline, {'type': 'PackPhoto'}]
+        return PhotoDataset(str(folder), 'all', steps, SIZE, box_type='rbox' if oriented else 'hbox', **options)
+
+
+def drawn(dataset, index, seed=0, epoch=0, scale=1.0):
+    dataset.set_epoch(seed, epoch, max_epochs=40)
+    return dataset[SizedIndex(index, scale)]
 
 
 def agreement(samples):
     shared = either = 0
     for sample in samples:
         white = sample['inputs'][0].numpy() > 128
-        labelled = inside(instance_boxes(sample['data_samples'].gt_instances), *white.shape[::-1])
+        labelled = inside(to_array(sample['data_samples'].gt_instances.bboxes), *white.shape[::-1])
         shared, either = shared + (white & labelled).sum(), either + (white | labelled).sum()
     return shared / either
 
 
-@pytest.mark.parametrize('mosaic_until', [None, 0])
+@pytest.mark.parametrize('off_epochs', [0, 40])
 @pytest.mark.parametrize(('oriented', 'degrees'), [(True, 180), (False, 0)])
-def test_boxes_follow_the_pixels_through_the_warp(tmp_path, oriented, degrees, mosaic_until):
-    warp = {'type': 'maizedet.MosaicWarp', 'degrees': degrees, 'flip_vertical': 0.5, 'mosaic_until': mosaic_until}
+def test_boxes_follow_the_pixels_through_the_warp(tmp_path, oriented, degrees, off_epochs):
+    warp = {'type': 'MosaicWarp', 'degrees': degrees, 'flip_vertical': 0.5, 'mosaic_off_epochs': off_epochs}
     dataset = bars(tmp_path, [warp], oriented)
-    assert agreement(dataset[SampleKey(0, epoch, epoch % 4, size)] for epoch in range(30) for size in (96, 160)) > 0.95
+    samples = [drawn(dataset, epoch % 4, epoch=epoch, scale=scale) for epoch in range(30) for scale in (0.75, 1.25)]
+    assert {sample['inputs'].shape[1:] for sample in samples} == {(96, 96), (160, 160)}
+    assert agreement(samples) > 0.95
+
+
+WARP, FLIP = {'type': 'MosaicWarp'}, {'type': 'mmdet.RandomFlip', 'prob': 1.0}
+LOADING = [{'type': 'LoadImageFromFile'}, {'type': 'mmdet.LoadAnnotations'}]
+MIXED = {
+    'theirs after ours': [WARP, FLIP, {'type': 'mmdet.PackDetInputs'}],
+    'ours after theirs': [{'type': 'YOLOXHSVRandomAug'}, FLIP, WARP],
+    'without a prefix': [WARP, {'type': 'RandomFlip', 'prob': 1.0, 'direction': 'vertical'}],
+    'their loading': [*LOADING, {'type': 'mmdet.Resize', 'scale': (160, 160), 'keep_ratio': True}, FLIP],
+    'their loading, our warp': [*LOADING, WARP],
+    'their mosaic': [{'type': 'mmdet.Mosaic', 'img_scale': (256, 256), 'center_ratio_range': (1.0, 1.0)}],
+    'a stretch': [{'type': 'mmdet.Resize', 'scale': (150, 120)}],
+}
+
+
+@pytest.mark.parametrize('oriented', [True, False])
+@pytest.mark.parametrize('name', MIXED)
+def test_boxes_follow_the_pixels_through_mmdetections_transforms(tmp_path, name, oriented):
+    kind = {'box_type': 'rbox' if oriented else 'hbox'}
+    pipeline = [{**step, **kind} if 'Annotations' in step['type'] else step for step in MIXED[name]]
+    dataset = bars(tmp_path, pipeline, oriented)
+    least = 0.8 if oriented and name == 'a stretch' else 0.93  # a stretched rectangle is no longer one
+    assert agreement(drawn(dataset, epoch % 4, epoch=epoch) for epoch in range(12)) > least
+
+
+def test_our_transforms_work_in_mmdetections_dataset(tmp_path):
+    from maizedet import convert_data
+
+    bars(tmp_path / 'bars', [], oriented=False)
+    for path in tmp_path.glob('bars/train/2.*'):  # their reader takes the EXIF-rotated one in another frame
+        path.unlink()
+    convert_data(tmp_path / 'bars', 'coco', tmp_path / 'coco')
+    files = {'ann_file': 'annotations/instances_train.json', 'data_prefix': {'img': 'images/train'}}
+    coco = {'type': 'CocoDataset', 'data_root': str(tmp_path / 'coco'), 'metainfo': {'classes': ('rsj',)}, **files}
+    ours = [{'type': 'maizedet.MosaicWarp', 'img_size': SIZE}, {'type': 'maizedet.ColourJitter', 'value': 0.1}]
+    mixed = {'dataset': {**coco, 'pipeline': LOADING}, 'pipeline': [*ours, {'type': 'PackDetInputs'}]}
+    np.random.seed(0)
+    dataset = DATASETS.build({'_scope_': 'mmdet', 'type': 'MultiImageMixDataset', **mixed})
+    assert agreement(dataset[index % 3] for index in range(12)) > 0.95
+
+
+def test_a_pipeline_gets_bgr_and_the_network_rgb(tmp_path):
+    from maizedet.models import PixelPreprocessor
+
+    save_photo(tmp_path / 'red.png', pixels=np.full((40, 60, 3), (255, 0, 0), np.uint8))
+    write(tmp_path / 'red.json', anylabeling('red.png', [], (60, 40)))
+    labelled_photo(tmp_path / 'x.jpg')
+    sample = PhotoDataset(str(tmp_path), 'all', [{'type': 'maizedet.PackPhoto'}], 64)[0]
+    images = PixelPreprocessor()({'inputs': [sample['inputs']]})['inputs']
+    assert (sample['inputs'][:, 0, 0].tolist(), images[0, :, 0, 0].tolist()) == ([0, 0, 255], [1, 0, 0])
+    assert (images.shape[2:], images[0, 0, -1, -1].item()) == ((64, 64), pytest.approx(114 / 255))
 
 
 def test_letterboxing_does_not_stretch_a_tilted_box(tmp_path):
     samples = [bars(tmp_path, [{'type': 'maizedet.LetterboxPhoto'}])[index] for index in range(4)]
     assert [sample['inputs'].shape[1:] for sample in samples] == [(96, 128), (128, 96), (128, 64), (128, 128)]
-    assert np.degrees(instance_boxes(samples[0]['data_samples'].gt_instances)[0, 4]) == pytest.approx(45, abs=0.01)
+    assert np.degrees(to_array(samples[0]['data_samples'].gt_instances.bboxes)[0, 4]) == pytest.approx(45, abs=0.01)
     assert agreement(samples) > 0.95
 
 
-def test_a_sample_depends_on_its_key_alone(tmp_path):
-    pipeline = [{'type': 'maizedet.MosaicWarp', 'mosaic_until': 2}, {'type': 'maizedet.ColourJitter'}]
+@pytest.mark.parametrize('colour', ['ColourJitter', 'mmdet.YOLOXHSVRandomAug'])
+def test_a_sample_depends_on_its_seed_epoch_and_index_alone(tmp_path, colour):
+    pipeline = [{'type': colour}, {'type': 'MosaicWarp', 'mosaic_off_epochs': 38}]
     cached, uncached = bars(tmp_path, pipeline), bars(tmp_path, pipeline, cache_megabytes=0)
-    assert torch.equal(cached[SampleKey(7, 1, 2)]['inputs'], uncached[SampleKey(7, 1, 2)]['inputs'])
-    assert (
-        len({cached[SampleKey(*key)]['inputs'].sum().item() for key in [(7, 1, 2), (8, 1, 2), (7, 0, 2), (7, 1, 3)]})
-        == 4
-    )
-    assert [len(cached[SampleKey(7, epoch, 0)]['data_samples'].sources) for epoch in range(4)] == [4, 4, 1, 1]
+    before = np.random.get_state()[1].copy()
+    sums = {drawn(cached, *key)['inputs'].sum().item() for key in [(2, 7, 1), (2, 8, 1), (2, 7, 0), (3, 7, 1)]}
+    assert (len(sums), (np.random.get_state()[1] == before).all()) == (4, True)
+    assert torch.equal(drawn(cached, 2, 7, 1)['inputs'], drawn(uncached, 2, 7, 1)['inputs'])
+    assert [len(drawn(cached, 0, epoch=epoch)['data_samples'].sources) for epoch in range(4)] == [4, 4, 1, 1]
+
+
+def test_a_long_thin_box_is_kept():
+    assert crop_boxes(to_corners(np.array([box(320, 50, 600, 4)])), 640, oriented=True)[1].tolist() == [True]
 
 
 def test_a_cut_box_shrinks_to_what_is_visible_and_a_sliver_is_dropped():
@@ -100,13 +164,13 @@ def test_colour_jitter_keeps_within_its_limits():
 
 
 def test_batches_are_even_shuffled_and_of_one_size_each():
-    sampler = SeededSampler(range(17), seed=0)
-    first = list(MultiScaleBatchSampler(sampler, 4, [64, 96]))
+    sampler = DefaultSampler(range(17), seed=0)
+    first = list(MultiScaleBatchSampler(sampler, 4, [0.5, 1.5]))
     assert [len(batch) for batch in first] == [4, 4, 3, 3, 3]
     assert sorted(key.photo for batch in first for key in batch) == list(range(17))
-    assert {frozenset(key.size for key in batch) for batch in first} == {frozenset([64]), frozenset([96])}
+    assert {frozenset(key.scale for key in batch) for batch in first} == {frozenset([0.5]), frozenset([1.5])}
     sampler.set_epoch(1)
-    assert [key.photo for key in sampler] != [key.photo for batch in first for key in batch]
+    assert list(sampler) != [key.photo for batch in first for key in batch]
 
 
 def test_damaged_photos_are_all_reported_before_training(tmp_path):
@@ -114,4 +178,4 @@ def test_damaged_photos_are_all_reported_before_training(tmp_path):
     for name in ('train/0.jpg', 'train/3.jpg'):
         write(tmp_path / name, (tmp_path / name).read_bytes()[:2000])
     with pytest.raises(UserError, match=r'(?s)0\.jpg.*3\.jpg'):
-        PhotoDataset(read_dataset(tmp_path), 'train', SIZE, True, [], cache_megabytes=0)
+        PhotoDataset(str(tmp_path), 'all', cache_megabytes=0)

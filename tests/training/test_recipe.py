@@ -1,62 +1,77 @@
-from math import exp
+from itertools import pairwise
+from math import cos, exp, pi
 from types import SimpleNamespace
 
 import pytest
 import torch
+from mmengine.optim import build_optim_wrapper
+from mmengine.registry import DefaultScope
 from torch import nn
 
-from maizedet import read_dataset
 from maizedet.core.errors import UserError
-from maizedet.engine import DecayGroupsConstructor, Muon, ScheduleHook, WeightAverageHook
-from maizedet.engine.recipe import Recipe, choose_recipe
-from maizedet.registry import MODELS
+from maizedet.core.nested import flattened
+from maizedet.engine.hooks import BatchNormWarmupHook, WeightAverageHook
+from maizedet.engine.optim import AutocastOptimWrapper, Muon
+from maizedet.registry import MODELS, PARAM_SCHEDULERS
 from maizedet.training.config import load_config
-from maizedet.training.deriving import settle
-
-PGI, MPD = (dict(load_config(name).paper_recipe) for name in ('pgi_yolo_obb', 'yolov11_mpd'))
+from maizedet.training.recipe import fill_recipe
 
 
-@pytest.mark.parametrize(('paper', 'photos', 'epochs', 'batch'), [(PGI, 1920, 150, 4), (MPD, 2100, 200, 32)])
-def test_a_papers_own_run_gets_the_papers_recipe(paper, photos, epochs, batch):
-    assert choose_recipe(paper, {}, photos, epochs, batch, 'taught') == (Recipe(**paper), "the paper's", False)
+def filled(name, photos, **options):
+    config = load_config(name, options)
+    fill_recipe(config, photos, processes=1)
+    return config
 
 
-def test_a_short_run_adapts():
-    recipe, reason, _ = choose_recipe(PGI, {}, photos=300, epochs=10, batch_size=4)
-    assert (recipe.optimizer, recipe.lr, recipe.accumulation(4)) == ('Muon', 0.004, 1)
-    assert (recipe.warmup_epochs, recipe.mosaic_off_epochs) == (2, 2)
-    assert '46 steps' in reason
-    assert choose_recipe(PGI, {}, 300, 150, 4).recipe.accumulation(4) == 2
+def followed(config):
+    """The settings that follow the run."""
+    wrapper, warp = config.optim_wrapper, config.train_dataloader.dataset.pipeline[0]
+    share = wrapper.paramwise_cfg.get('backbone_lr_mult')
+    return wrapper.accumulative_counts, config.model.distillation.loss_weight, share, warp.get('mosaic_off_epochs')
+
+
+@pytest.mark.parametrize('name', ['pgi_yolo_obb', 'yolov11_mpd'])
+def test_one_more_photo_never_changes_the_default_recipe_by_much(name):
+    config, recipes = load_config(name), []
+    for photos in [*range(1, 60), *range(1700, 1712)]:
+        config.optim_wrapper.pop('accumulative_counts', None), config.model.distillation.pop('loss_weight', None)
+        fill_recipe(config, photos, processes=1)
+        recipes.append(flattened(config.to_dict()))
+    for before, after in [*pairwise(recipes[:59]), *pairwise(recipes[59:])]:
+        changes = {key: abs(after[key] - before[key]) for key in before if before[key] != after[key]}
+        assert changes.pop('model.distillation.loss_weight', 0) < 12
+        assert changes in ({}, {'optim_wrapper.accumulative_counts': 1})
 
 
 @pytest.mark.parametrize(
-    ('epochs', 'start', 'taught', 'backbone_rate'),
+    ('name', 'epochs', 'init', 'expected'),
     [
-        (10, 'taught', True, 1),
-        (5, 'taught', False, 1),
-        (10, 'random', False, 1),
-        (10, 'backbone', True, 0.6),
-        (10, 'model', False, 0.15),
+        ('pgi_yolo_obb', 4, 'imagenet', (1, 0, None, None)),  # 300 batches
+        ('pgi_yolo_obb', 6, 'imagenet', (1, 45, None, None)),
+        ('pgi_yolo_obb', 150, 'imagenet', (2, 60, None, None)),
+        ('pgi_yolo_obb', 2000, 'none', (16, 0, None, None)),
+        ('edge_obb', 20, 'imagenet', (1, 60, 0.6, 5)),
+        ('edge_obb', 20, 'last.pth', (1, 0, 0.15, 10)),
     ],
 )
-def test_the_start_and_the_runs_length_decide_the_teacher(epochs, start, taught, backbone_rate):
-    recipe = choose_recipe(PGI, {}, 300, epochs, 4, start).recipe
-    assert (bool(recipe.teacher), recipe.backbone_rate) == (taught, backbone_rate)
+def test_the_runs_length_and_initialisation_decide_the_rest(name, epochs, init, expected):
+    assert followed(filled(name, 300, init=init, **{'train_cfg.max_epochs': epochs})) == expected
 
 
-def test_the_users_settings_win(sample):
-    assert choose_recipe(PGI, {'adapt': False}, 300, 10, 4).recipe == Recipe(**PGI)
-    assert choose_recipe(PGI, {'lr': 0.3}, 300, 10, 4).recipe.lr == 0.3
-    assert choose_recipe(PGI, {'optimizer': 'SGD'}, 300, 10, 4).recipe.lr == 0.01
-    with pytest.raises(UserError, match='no setting learning_rate'):
-        choose_recipe(PGI, {'learning_rate': 1}, 300, 10, 4)
-    for options, degrees in (({}, 5), ({'recipe.adapt': False}, 15), ({'augmentation.0.degrees': 40}, 40)):
-        assert settle(load_config('pgi_yolo_obb', options), read_dataset(sample))[0].augmentation[0].degrees == degrees
+def test_what_the_user_wrote_is_kept():
+    written = {
+        'optim_wrapper.accumulative_counts': 1,
+        'model.distillation.loss_weight': 7,
+        'optim_wrapper.paramwise_cfg.custom_keys.backbone.lr_mult': 0.1,
+        'train_pipeline.0.mosaic_off_epochs': 0,
+    }
+    assert followed(filled('edge', 10**5, **written)) == (1, 7, None, 0)
 
 
-@pytest.mark.parametrize(('options', 'batch'), [({}, 8), ({'recipe.adapt': False}, 32), ({'batch_size': 12}, 12)])
-def test_mpd_takes_a_batch_that_fits_a_laptop_unless_it_is_the_papers_run(sample, options, batch):
-    assert settle(load_config('yolov11_mpd', options), read_dataset(sample))[0].batch_size == batch
+@pytest.mark.parametrize('name', ['pgi_yolo_obb_paper', 'yolov11_mpd_paper', 'yolo11_paper', 'yolo11_obb_paper'])
+@pytest.mark.parametrize('init', ['imagenet', 'coco.pt'])
+def test_nothing_in_a_papers_recipe_follows_the_data(name, init):
+    assert filled(name, 50, init=init).to_dict() == load_config(name, {'init': init}).to_dict()
 
 
 def test_muon_steps_a_kernel_along_its_orthogonalised_gradient_and_the_rest_as_adamw():
@@ -73,69 +88,85 @@ def test_muon_steps_a_kernel_along_its_orthogonalised_gradient_and_the_rest_as_a
     torch.testing.assert_close(layer.bias, twin)
 
 
-def fake_runner(model, epochs=10, batches=10, optimizer='SGD'):
-    settings = {'type': 'SummingOptimWrapper', 'batch_size': 16, 'precision': 'float32', 'clip_grad': {'max_norm': 1e9}}
-    wrapper = DecayGroupsConstructor({**settings, 'optimizer': {'type': optimizer, 'lr': 0.01, 'weight_decay': 0.1}})(
-        model
-    )
-    return SimpleNamespace(
-        model=model,
-        optim_wrapper=wrapper,
-        train_dataloader=range(batches),
-        max_epochs=epochs,
-        max_iters=1000,
-        epoch=0,
-        iter=0,
-        seed=0,
-        rank=0,
-    )
+def wrapper_of(model, name, **options):
+    with DefaultScope.overwrite_default_scope('maizedet'):
+        return build_optim_wrapper(model, load_config(name, options).optim_wrapper)
 
 
-def test_only_kernels_decay():
+def test_only_kernels_decay_and_a_slower_backbone_keeps_that():
     model = MODELS.build(load_config('yolov11_mpd').model)
-    groups = fake_runner(model).optim_wrapper.optimizer.param_groups
-    decayed = {id(parameter) for group in groups if group['weight_decay'] for parameter in group['params']}
-    assert decayed == {id(layer.weight) for layer in model.modules() if isinstance(layer, nn.Conv1d | nn.Conv2d)}
-    assert sum(len(group['params']) for group in groups) == len(list(model.parameters()))
+    groups = wrapper_of(
+        model, 'yolov11_mpd', **{'optim_wrapper.paramwise_cfg.backbone_lr_mult': 0.5}
+    ).optimizer.param_groups
+    decayed = {parameter for group in groups if group['weight_decay'] for parameter in group['params']}
+    slower = {parameter for group in groups if group['lr'] == 0.002 for parameter in group['params']}
+    assert decayed == {layer.weight for layer in model.modules() if isinstance(layer, nn.Conv1d | nn.Conv2d)}
+    assert slower == set(model.backbone.parameters())
+    assert (len(groups), sum(len(group['params']) for group in groups)) == (6, len(list(model.parameters())))
 
 
-def test_warm_up_schedule_and_accumulation():
-    runner, hook, seen = (
-        fake_runner(nn.Sequential(nn.Conv2d(1, 1, 1), nn.BatchNorm2d(1, momentum=0.03))),
-        ScheduleHook(MPD),
-        [],
-    )
-    hook.before_train(runner)
-    for runner.iter in range(100):
-        runner.epoch, batch = divmod(runner.iter, 10)
-        hook.before_train_iter(runner, batch)
-        kernels, biases, _ = runner.optim_wrapper.optimizer.param_groups
-        seen.append(
-            (kernels['lr'], biases['lr'], kernels['momentum'], runner.model[1].momentum, runner.optim_wrapper.steps_now)
-        )
-    rate = 0.01 * (0.01 + 0.99 * 0.9)
-    assert seen[14][:4] == pytest.approx((rate / 2, (0.1 + rate) / 2, (0.8 + 0.937) / 2, 1 / 15))
-    assert seen[50][:4] == pytest.approx((0.00505, 0.00505, 0.937, 0.03))
-    assert [row[4] for row in seen[:3]] == [True] * 3
-    assert [batch for batch, row in enumerate(seen[50:60]) if row[4]] == [3, 7, 9]
+@pytest.mark.parametrize(
+    ('key', 'words'), [('norm_decay', 'no setting norm_decay'), ('custom_keys.nek.lr_mult', 'nek')]
+)
+def test_a_paramwise_setting_without_effect_is_refused(key, words):
+    with pytest.raises(UserError, match=words):
+        wrapper_of(nn.Linear(1, 1), 'yolo11', **{f'optim_wrapper.paramwise_cfg.{key}': 0})
 
 
-def test_gradients_are_summed_and_the_average_moves_only_on_a_step():
+def schedule(name, batch_size, epochs=10, batches=10):
+    """The kernels' and biases' rates, the momentum, and whether the optimiser stepped, for each batch."""
+    model, seen = nn.Conv2d(1, 1, 1), []
+    wrapper = wrapper_of(model, name)
+    wrapper.fit_to_loader(batch_size, batches)
+    run = {'optimizer': wrapper, 'epoch_length': batches, 'end': epochs}
+    schedulers = [PARAM_SCHEDULERS.build(one, default_args=run) for one in load_config(name).param_scheduler]
+    for _ in range(epochs * batches):
+        kernels, biases = wrapper.optimizer.param_groups
+        wrapper.update_params(model(torch.ones(1, 1, 1)).sum())
+        seen.append((kernels['lr'], biases['lr'], kernels.get('momentum'), model.weight.grad is None))
+        for scheduler in schedulers:
+            scheduler.step()
+    return seen
+
+
+def test_the_papers_warm_up_schedules_and_accumulation():
+    seen, rate = schedule('yolov11_mpd_paper', 16), 0.01 * (0.01 + 0.99 * 0.9)
+    assert seen[14][:3] == pytest.approx((rate / 2, (0.1 + rate) / 2, (0.8 + 0.937) / 2))
+    assert seen[50][:3] == pytest.approx((0.00505, 0.00505, 0.937))
+    assert [row[3] for row in seen[:3]] == [True] * 3
+    assert [batch for batch, row in enumerate(seen[50:60]) if row[3]] == [3, 7, 9]
+    assert schedule('pgi_yolo_obb_paper', 4)[35][0] == pytest.approx(0.01 * (0.01 + 0.99 * (1 + cos(0.3 * pi)) / 2))
+
+
+@pytest.mark.parametrize(('epochs', 'warmup'), [(1, 2), (10, 20), (40, 30)])
+def test_the_default_warm_up_takes_three_epochs_or_a_fifth_of_the_run(epochs, warmup):
+    last = 10 * epochs - 1
+    expected = [0.004 * min(1, (batch + 1) / warmup) * (1 - 0.99 * batch / last) for batch in range(last + 1)]
+    assert [row[0] for row in schedule('yolo11', 8, epochs)] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(('sum_gradients', 'step'), [(True, 0.01 * 2 * 16), (False, 0.01)])
+def test_gradients_are_summed_or_averaged_and_the_average_moves_only_on_a_step(sum_gradients, step):
     model = nn.Linear(1, 1, bias=False)
     nn.init.zeros_(model.weight)
-    runner, hook = fake_runner(model), WeightAverageHook(decay=0.9, ramp_steps=1)
-    hook.before_train(runner)
-    for runner.optim_wrapper.steps_now in (False, True):
-        runner.optim_wrapper.update_params(model(torch.ones(1)).sum())
-        hook.after_train_iter(runner, 0)
-    assert model.weight.item() == pytest.approx(-0.01 * 2 * 16)
-    assert hook.average['weight'].item() == pytest.approx(-0.32 * (1 - 0.9 * (1 - exp(-1))))
+    wrapper = AutocastOptimWrapper(torch.optim.SGD(model.parameters(), 0.01), 2, sum_gradients=sum_gradients)
+    wrapper.fit_to_loader(batch_size=16, epoch_length=10)
+    hook = WeightAverageHook(decay=0.9, ramp_steps=1)
+    hook.before_train(SimpleNamespace(model=model, optim_wrapper=wrapper))
+    for _ in range(2):
+        wrapper.update_params(model(torch.ones(1)).sum())
+    assert model.weight.item() == pytest.approx(-step)
+    assert hook.average['weight'].item() == pytest.approx(-step * (1 - 0.9 * (1 - exp(-1))))
 
 
-@pytest.mark.parametrize(('batches', 'momentum'), [(60, 1 / 4), (160, 1 / 8), (2000, 0.03)])
-def test_batchnorm_remembers_at_most_a_twentieth_of_a_short_run(batches, momentum):
-    runner, hook = fake_runner(nn.Sequential(nn.Conv2d(1, 1, 1), nn.BatchNorm2d(1, momentum=0.03))), ScheduleHook(MPD)
-    runner.max_iters, runner.iter, runner.epoch = batches, 50, 5
+@pytest.mark.parametrize(
+    ('batch', 'batches', 'momentum'), [(14, 1000, 1 / 15), (50, 60, 1 / 4), (50, 160, 1 / 8), (50, 2000, 0.03)]
+)
+def test_batchnorm_begins_with_a_plain_mean_and_remembers_at_most_a_twentieth_of_a_run(batch, batches, momentum):
+    runner, hook = (
+        SimpleNamespace(model=nn.BatchNorm2d(1, momentum=0.03), iter=batch, max_iters=batches),
+        BatchNormWarmupHook(),
+    )
     hook.before_train(runner)
     hook.before_train_iter(runner, 0)
-    assert runner.model[1].momentum == momentum
+    assert runner.model.momentum == momentum

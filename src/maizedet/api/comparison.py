@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike, absolute, claim, written_by
 from maizedet.core.progress import log
 from maizedet.core.results import Result
@@ -22,7 +23,7 @@ from maizedet.reports.sheets import check_sheets, save_sheets
 from maizedet.runtime.board import conditions
 
 from .detector import Detector
-from .testing import data_from_config, dataset_for
+from .testing import configured_test, dataset_for
 from .timing import latency
 
 
@@ -59,8 +60,10 @@ def compare(
     if prefix:
         check_sheets(prefix)
     with claim(out, written_by('test')):
-        if config or cfg_options:
-            data, read_options = data_from_config(config, cfg_options or {}, data, read_options or ReadOptions())
+        if configured := configured_test(config, cfg_options, data, read_options):
+            if configured.has_own_pipeline:
+                raise UserError('a comparison runs every model as `predict` does, so a test pipeline cannot apply')
+            data, read_options, split = configured.data, configured.read_options, split or configured.split
         named = dict(zip(short_names(models), models, strict=True))
         detectors = {
             name: Detector(model, score_thr, device, threads)
@@ -112,7 +115,7 @@ def run_model(detector: Detector, photos: list[Photo], dataset: LabelledSet) -> 
 
         info = measured(detector.network.model, info)  # type: ignore[attr-defined]
     size = detector.path.stat().st_size / 1e6
-    training = info.start, info.epochs, info.img_size, detector.score_thr
+    training = info.initialisation, info.epochs, info.img_size, detector.score_thr
     return results, Facts(info.oriented, *training, info.parameters, info.gflops, size, milliseconds)
 
 

@@ -5,12 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from filelock import FileLock
-from platformdirs import user_cache_path
-
-from maizedet.core import results
 from maizedet.core.errors import UserError, counted
-from maizedet.core.files import PathLike, absolute, atomic_write, check_replaceable
+from maizedet.core.files import PathLike, absolute, atomic_write, claim, stamp, written_by
 from maizedet.core.progress import log
 from maizedet.core.sampling import evenly_spread
 from maizedet.core.threads import map_in_threads
@@ -26,9 +22,6 @@ from maizedet.reports.box_statistics import draw_box_statistics
 from maizedet.reports.drawing import LONG_SIDE, save_on_photo
 from maizedet.reports.tables import counts_table
 from maizedet.synthetic.rows import DEFAULT_PHOTOS, write_sample
-
-# Raise it when the generator changes, so that a model is never tested on a sample other than its own.
-SAMPLE_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -155,15 +148,17 @@ def convert_data(data: PathLike, to: str, out: PathLike, *, read_options: ReadOp
     """
     path, to = Path(out), known_format(to, [*FORMATS, 'jsonl'])
     if to == 'jsonl':
-        check_replaceable(path, results.SIGNATURE)
+        with claim(path, written_by('data convert')):
+            dataset = read_dataset(data, read_options, need_photos=False)
+            report_losses(dataset, to, holds={'oriented'})
+            with atomic_write(path) as file:
+                for photo in dataset.photos:
+                    file.write(
+                        photo.as_result().to_line(ground_points=False, split=photo.split, **stamp('data convert'))
+                    )
     else:
         check_new_folder(path)
-    dataset = read_dataset(data, read_options, need_photos=False)
-    if to == 'jsonl':
-        report_losses(dataset, to, holds={'oriented'})
-        with atomic_write(path) as file:
-            file.writelines(photo.as_result().to_line(split=photo.split) for photo in dataset.photos)
-    else:
+        dataset = read_dataset(data, read_options, need_photos=False)
         check_outside(path, dataset.folders)
         write_dataset(dataset, to, path)
     log.info(f'{len(dataset.photos)} photos written to {out} as {to}')
@@ -180,13 +175,3 @@ def make_sample(out: PathLike, *, photos: int = DEFAULT_PHOTOS, seed: int = 0) -
     check_new_folder(Path(out))
     write_sample(Path(out), photos, seed)
     log.info(f'{photos} synthetic photos of maize rows written to {out}')
-
-
-def built_in_sample() -> Path:
-    """The default sample, generated on first use in the user's cache folder."""
-    cache = user_cache_path('maizedet', ensure_exists=True)
-    folder = cache / f'synthetic-rows-{SAMPLE_VERSION}'
-    with FileLock(cache / 'sample.lock'):
-        if not folder.exists():
-            write_sample(folder)
-    return folder

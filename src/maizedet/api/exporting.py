@@ -10,6 +10,7 @@ from maizedet.checkpoints.format import Checkpoint
 from maizedet.checkpoints.network import TorchNetwork, measured
 from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike, atomic_write, claim
+from maizedet.core.letterbox import check_img_size
 from maizedet.core.progress import waiting
 from maizedet.export.accuracy import AccuracyCheck, Figures, check_unmeasured_size, figures_table
 from maizedet.export.graph import described, trace
@@ -24,7 +25,7 @@ from maizedet.metrics.pairing import check_classes
 from maizedet.models import YOLODetector
 from maizedet.runtime import ModelInfo
 from maizedet.runtime.onnx_network import OnnxNetwork
-from maizedet.training.config import check_img_size, load_deploy_config
+from maizedet.training.config import load_deploy_config
 from maizedet.zoo import find_model
 
 from .timing import latency

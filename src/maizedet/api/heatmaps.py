@@ -11,12 +11,12 @@ from maizedet.core.errors import UserError, check_all_read, counted
 from maizedet.core.files import PathLike, absolute
 from maizedet.core.progress import log, track
 from maizedet.core.sampling import evenly_spread
-from maizedet.engine.grad_cam import grad_cam
 from maizedet.labels import Photo, ReadOptions, read_dataset
 from maizedet.labels.reading import read_leniently
 from maizedet.metrics.pairing import check_classes
 from maizedet.models import YOLODetector
 from maizedet.reports.drawing import drawing_path, save_drawing
+from maizedet.reports.grad_cam import grad_cam
 from maizedet.reports.mistakes import KEY, draw_panel
 from maizedet.runtime.sources import files
 

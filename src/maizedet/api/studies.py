@@ -1,17 +1,16 @@
 """``maizedet study``."""
 
 import csv
-import json
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from maizedet.core.errors import Interrupted, UserError
+from maizedet.checkpoints.resuming import LAST
+from maizedet.core.errors import Interrupted
 from maizedet.core.files import PathLike, absolute, atomic_write, check_replaceable
 from maizedet.core.progress import log
 from maizedet.core.results import read_results
-from maizedet.engine import folder as run_folder
-from maizedet.engine.resuming import DECISIVE, data_digest
+from maizedet.engine.hooks.run_folder import RESULTS
 from maizedet.hardware import use_threads
 from maizedet.labels import LabelledSet, Photo, ReadOptions, read_dataset
 from maizedet.labels.splitting import with_splits
@@ -22,17 +21,16 @@ from maizedet.reports import study_page
 from maizedet.reports.comparing import Facts, like_for_like
 from maizedet.reports.sheets import check_sheets, save_sheets
 from maizedet.reports.study_table import Run, StudyTable
-from maizedet.runtime.model_info import check_format_version
-from maizedet.training.config import load_config
+from maizedet.synthetic.built_in import built_in_sample
+from maizedet.training.folder import LOG
+from maizedet.training.study_records import claim_folder, read_record, study_identity, write_record
 
 from .comparison import method_notes, run_model
-from .data import built_in_sample
 from .detector import Detector
 from .study_plan import StudyPlan, folder_name
 from .training import train
 
-FORMAT_VERSION = 1
-SETTINGS, PREDICTIONS, RECORD, REPORT = 'settings.json', 'predictions.jsonl', 'finished.json', 'report.html'
+PREDICTIONS, RECORD, REPORT = 'predictions.jsonl', 'finished.json', 'report.html'
 
 
 def study(
@@ -74,10 +72,10 @@ def study(
     check_outside(folder, dataset.folders)
     split, photos = choose_photos(dataset, trained_on={photo.digest for photo in dataset.split('train')})
     # Every config is loaded now, so that a mistake in the last does not wait for hours.
-    identities = {name: _identity(config, chosen, dataset) for name, config in chosen.models.items()}
+    identities = {name: study_identity(config, chosen.settings, dataset) for name, config in chosen.models.items()}
 
     for name, identity in identities.items():
-        _claim(folder / folder_name(name), identity)
+        claim_folder(folder / folder_name(name), identity)
 
     runs: dict[str, list[Run]] = {name: [] for name in chosen.models}
     for seed in chosen.seeds:
@@ -91,7 +89,7 @@ def study(
                         data,
                         seed=seed,
                         work_dir=place,
-                        resume=(place / run_folder.LAST).exists() or (place / run_folder.LOG).exists(),
+                        resume=(place / LAST).exists() or (place / LOG).exists(),
                         read_options=read_options,
                         device=device,
                         threads=threads,
@@ -114,49 +112,16 @@ def study(
     return summary
 
 
-def _identity(config: str, plan: StudyPlan, dataset: LabelledSet) -> dict[str, Any]:
-    """All that decides a run, but for its seed."""
-    flags = {key: value for key, value in plan.settings.items() if key not in ('init', 'cfg_options')}
-    loaded = load_config(config, {**plan.settings['cfg_options'], **flags}).to_dict()
-    settings = {key: loaded[key] for key in (*DECISIVE, 'paper_recipe') if key != 'seed'}
-    digest = data_digest(dataset, ('train', 'val', 'test'))
-    return json.loads(json.dumps({**settings, 'init': str(plan.settings.get('init')), 'data': digest}))
-
-
-def _claim(folder: Path, identity: dict[str, Any]) -> None:
-    """All seeds of a model share its settings and data, however often the study is taken up again."""
-    if any(folder.glob('seed*')):
-        stored = _read(folder / SETTINGS)
-        if changed := [key for key in identity if stored.get(key) != identity[key]]:
-            raise UserError(f'{folder} was run with other {", ".join(changed)}; choose another --work-dir')
-    else:
-        _write(folder / SETTINGS, identity)
-
-
-def _write(path: Path, record: dict[str, Any]) -> None:
-    with atomic_write(path) as file:
-        file.write(json.dumps({'format_version': FORMAT_VERSION, **record}).encode())
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        record = json.loads(path.read_bytes())
-        check_format_version(path, record.pop('format_version'), FORMAT_VERSION)
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise UserError(f'{path} is damaged') from None
-    return record
-
-
 def _test(detector: Detector, photos: list[Photo], dataset: LabelledSet, place: Path) -> None:
     results, facts = run_model(detector, photos, dataset)
     with atomic_write(place / PREDICTIONS) as file:
         file.writelines(result.to_line() for result in results)
-    _write(place / RECORD, asdict(facts))
+    write_record(place / RECORD, asdict(facts))
 
 
 def _finished_run(place: Path, photos: list[Photo], dataset: LabelledSet) -> Run:
-    facts = Facts(**_read(place / RECORD))
+    facts = Facts(**read_record(place / RECORD))
     results = [result for result, _ in pair_results(read_results(place / PREDICTIONS), replace(dataset, photos=photos))]
-    with (place / run_folder.RESULTS).open(encoding='utf-8') as file:
+    with (place / RESULTS).open(encoding='utf-8') as file:
         history = [{key: float(value) for key, value in row.items() if value} for row in csv.DictReader(file)]
     return Run(facts, results, like_for_like(results, photos, dataset.classes, facts), history)

@@ -1,9 +1,10 @@
 """``maizedet test``."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike, claim, written_by
@@ -18,9 +19,12 @@ from maizedet.metrics.running import evaluate_results, limit_for, predict_photos
 from maizedet.reports.drawing import painter
 from maizedet.reports.scorecard import Report
 from maizedet.runtime import ModelInfo
+from maizedet.synthetic.built_in import built_in_sample
 
-from .data import built_in_sample
 from .detector import Detector
+
+if TYPE_CHECKING:
+    from maizedet.training.testing import ConfiguredTest
 
 
 def test(
@@ -35,6 +39,7 @@ def test(
     show_dir: PathLike | None = None,
     cfg_options: dict[str, Any] | None = None,
     read_options: ReadOptions | None = None,
+    launcher: str = 'none',
     device: str | None = None,
     threads: int | None = None,
 ) -> Report:
@@ -43,29 +48,37 @@ def test(
     Args:
         model: A checkpoint, an exported ``.onnx`` file or a zoo name.
         data: A folder of labelled photos. Only a model that was trained on the synthetic sample needs none.
-        config: A config, which only says where the data is.
+        config: A config, for its ``test_dataloader`` and ``custom_imports``. The model describes itself.
         split: ``train``, ``val``, ``test`` or ``all``. By default the test split, or else the validation split.
         score_thr: The threshold for P, R, F1, the confusion matrix and the drawings. By default, the model's own.
         out: A JSON file for the figures.
         work_dir: A folder for the plots. By default they go beside ``out``.
         show_dir: A folder for the photos with their predictions drawn.
-        cfg_options: Overrides the config's keys that say where the data is and how to read it.
+        cfg_options: Overrides ``data_root``, or settings within ``test_dataloader`` or ``test_pipeline``.
         read_options: How to read the labels, where the files do not say.
+        launcher: ``pytorch`` or ``slurm``, in a process that one of those started. The processes share the photos.
         device: ``cpu``, ``cuda`` or another PyTorch device. By default, a GPU where there is one.
         threads: CPU threads. By default, one for each core.
     """
-    with claim(out, written_by('test')):
+    with _processes(launcher, device) as (rank, predict_shared), claim(None if rank else out, written_by('test')):
+        configured = configured_test(config, cfg_options, data, read_options)  # first, for its custom_imports
         detector = Detector(model, score_thr, device, threads)
-        info, threshold, options = detector.info, detector.score_thr, read_options or ReadOptions()
-        if config or cfg_options:
-            data, options = data_from_config(config, cfg_options or {}, data, options)
-        dataset = dataset_for(model, info, data, options)
+        if configured:
+            data, read_options, split = configured.data, configured.read_options, split or configured.split
+            configured.resize_input(detector.network)
+        info, threshold = detector.network.info, detector.score_thr
+        dataset = dataset_for(model, info, data, read_options)
         split, photos = choose_photos(dataset, info.trained_on, info.validated_on, split)
+        photos = configured.select(dataset, photos) if configured else photos
         check_classes(info.classes, photos, "the model's", dataset.classes)
         if note := replace(dataset, photos=photos).conversion_note(info.oriented):
             log.warning(note)
 
-        results = _drawn(predict_photos(detector.network, photos, threshold), photos, detector, show_dir)
+        if configured and configured.has_own_pipeline:
+            predicted: Iterable[Result] = configured.predict(detector.network, dataset, photos)
+        else:
+            predicted = (predict_shared or predict_photos)(detector.network, photos, threshold)
+        results = _drawn(predicted, photos, detector, None if rank else show_dir)
         evaluation = evaluate_results(results, photos, [*info.classes, *dataset.classes], info.oriented, threshold)
         conditions = {
             'split': split,
@@ -75,10 +88,11 @@ def test(
             'max_detections': limit_for(photos),
             'nms_iou': info.nms_iou,
             'img_size': info.img_size,
-            'margin': info.margin,
+            'margin': info.padding,
         }
         report = Report(evaluation, conditions)
-        report.save(Path(out) if out else None, Path(work_dir) if work_dir else None)
+        if not rank:
+            report.save(Path(out) if out else None, Path(work_dir) if work_dir else None)
     return report
 
 
@@ -98,7 +112,7 @@ def dataset_for(model: PathLike, info: ModelInfo, data: PathLike | None, options
 
 
 def _drawn(
-    results: Iterator[Result], photos: list[Photo], detector: Detector, folder: PathLike | None
+    results: Iterable[Result], photos: list[Photo], detector: Detector, folder: PathLike | None
 ) -> Iterator[Result]:
     """Passes the results on, and draws what ``predict`` would give."""
     with painter(folder, detector.classes) as paint:
@@ -108,14 +122,24 @@ def _drawn(
             yield result
 
 
-def data_from_config(
-    config: PathLike | None, cfg_options: dict[str, Any], data: PathLike | None, options: ReadOptions
-) -> tuple[PathLike | None, ReadOptions]:
-    from maizedet.training.config import load_config
+def configured_test(
+    config: PathLike | None, cfg_options: dict[str, Any] | None, data: PathLike | None, options: ReadOptions | None
+) -> 'ConfiguredTest | None':
+    """Only a config needs torch."""
+    if not (config or cfg_options):
+        return None
+    from maizedet.training.testing import ConfiguredTest
 
-    if unused := sorted(set(cfg_options) - {'data_root', *vars(options)}):
-        raise UserError(f'a model describes itself, so {", ".join(unused)} cannot be set when testing')
-    settings = load_config(config, cfg_options) if config else cfg_options
-    return data or settings.get('data_root'), ReadOptions(
-        *(value or settings.get(key) for key, value in vars(options).items())
-    )
+    return ConfiguredTest(config, cfg_options or {}, data, options)
+
+
+@contextmanager
+def _processes(launcher: str, device: str | None) -> Iterator[tuple[int, Callable[..., list[Result]] | None]]:
+    """This process's rank, and where there are several, how they share the photos."""
+    if launcher == 'none':
+        yield 0, None
+        return
+    from maizedet.training.distributed import predict_shared, process_group
+
+    with process_group(launcher, device) as rank:
+        yield rank, predict_shared

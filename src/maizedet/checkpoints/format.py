@@ -13,13 +13,16 @@ from torch import Tensor
 
 from maizedet.core.errors import UserError, brief
 from maizedet.core.files import atomic_write, check_size
-from maizedet.registry import MODELS, TASK_UTILS
 from maizedet.runtime import ModelInfo
 from maizedet.runtime.model_info import check_format_version
 
-FORMAT, FORMAT_VERSION = 'maizedet-checkpoint', 1
-MAX_BYTES, MAX_DESCRIPTION_DEPTH, MAX_DESCRIPTION_ITEMS = 4 << 30, 10, 2000
-FORBIDDEN_KEYS = ('_scope_', 'init_cfg')
+from .description import UnknownComponent, build, check_description, class_count, is_all_ours, is_oriented
+from .migrations import from_version_1
+
+FORMAT, FORMAT_VERSION = 'maizedet-checkpoint', 2
+MAX_BYTES = 4 << 30
+# Some networks build a part and then drop it.
+SPARE_PARAMETERS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -59,30 +62,36 @@ class Checkpoint:
             raise UserError(f'{path} is not a maizedet checkpoint')
         check_format_version(path, content.get('format_version'), FORMAT_VERSION)
         try:
-            checkpoint = cls(
-                ModelInfo(**content['info']), *(content[key] for key in ('model', 'state_dict', 'epoch', 'training'))
-            )
+            if content['format_version'] == 1:
+                content = from_version_1(content)
+            parts = (content[key] for key in ('model', 'state_dict', 'epoch', 'training'))
+            checkpoint = cls(ModelInfo.from_dict(content['info']), *parts)
             checkpoint._check()
+        except UnknownComponent as error:
+            raise UserError(
+                f'{path}: {error}. Opening a model imports nothing, so name the module that registers it, with '
+                "--custom-imports MODULE or in `test` with the model's config"
+            ) from None
         except Exception as error:  # constructors can fail in any way on a description that was tampered with
             raise UserError(f'{path}: the checkpoint is not valid ({type(error).__name__}: {error})') from None
         return checkpoint
 
     def _check(self) -> None:
-        """Builds the model without memory, so that a description can ask for no more than its weights hold."""
         check_description(self.model)
-        with torch.device('meta'):
-            model = MODELS.build(self.model)
-        wanted, stored = (
+        most_values = sum(value.untyped_storage().nbytes() for value in self.state_dict.values()) // 2
+        with torch.device('meta') if is_all_ours(self.model) else torch.random.fork_rng(devices=[]):
+            model = build(self.model, most_values + SPARE_PARAMETERS)
+        built, stored = (
             {name: value.shape for name, value in state.items()} for state in (model.state_dict(), self.state_dict)
         )
-        if differing := sorted(name for name in wanted.keys() | stored.keys() if wanted.get(name) != stored.get(name)):
+        if differing := sorted(name for name in built.keys() | stored.keys() if built.get(name) != stored.get(name)):
             raise ValueError(f'its weights do not fit its model at {brief(differing, 3)}')
         if any(
             value.untyped_storage().nbytes() < value.nbytes or not value.isfinite().all()
             for value in self.state_dict.values()
         ):
             raise ValueError('some weights are incomplete or not finite')
-        if (model.head.num_classes, model.head.coder.oriented) != (len(self.info.classes), self.info.oriented):
+        if (class_count(self.model), is_oriented(self.model)) != (len(self.info.classes), self.info.oriented):
             raise ValueError('its classes or kind of box do not fit its model')
 
 
@@ -114,27 +123,5 @@ def _read(path: Path) -> Any:
     except Exception:  # the restricted unpickler has no one error type
         raise UserError(
             f'{path} is not a maizedet checkpoint: it holds more than tensors and plain values, so it was not opened'
-            + '. To train from Ultralytics weights, name them after --init' * (path.suffix == '.pt')
+            + '. To train from Ultralytics or MMDetection weights, name them after --init'
         ) from None
-
-
-def check_description(description: Any) -> None:
-    """MMEngine would import any dotted name that it is given, so only our own registered components may be named."""
-    MODELS.import_from_location()
-    known = MODELS.module_dict.keys() | TASK_UTILS.module_dict.keys()
-    pending, seen = [('model', description, 0)], 0
-    while pending:
-        key, value, depth = pending.pop()
-        seen += 1
-        if depth > MAX_DESCRIPTION_DEPTH or seen > MAX_DESCRIPTION_ITEMS:
-            raise ValueError('the model description is past the limit of size or nesting')
-        if key in FORBIDDEN_KEYS or not isinstance(value, dict | list | tuple | str | int | float | None):
-            raise ValueError(f'the model description may not hold {key}')
-        if key == 'type' and value not in known:
-            raise ValueError(f'{value!r} is not a registered maizedet component')
-        if isinstance(value, dict):
-            if key == 'blocks':  # where a bare name is a type too
-                pending += [('type', item, depth + 1) for item in value.values() if not isinstance(item, dict)]
-            pending += [(name, item, depth + 1) for name, item in value.items()]
-        elif isinstance(value, list | tuple):
-            pending += [(key, item, depth + 1) for item in value]

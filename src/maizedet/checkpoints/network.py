@@ -8,22 +8,28 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from maizedet.hardware import best_memory_format, choose_device, use_threads
-from maizedet.registry import MODELS
+from maizedet.core.nested import of_type
+from maizedet.hardware import choose_device, use_best_memory_format, use_threads
+from maizedet.models.base_detector import BaseDetector
+from maizedet.models.openmmlab import OpenMMLabDetector
 from maizedet.runtime import ModelInfo
 
+from .description import Description, build, class_count, detection_cap, is_all_ours, is_oriented, nms_iou
 from .format import Checkpoint
 
 
-def inference_model(description: dict[str, Any], weights: dict[str, torch.Tensor], device: torch.device) -> Any:
+def inference_model(description: Description, weights: dict[str, torch.Tensor], device: torch.device) -> Any:
     """The described model with these weights, in its cheapest exact form."""
-    # Our own layers keep every tensor in their state, so no time need go into a start that is about to be replaced.
-    all_ours = description.get('backbone', {}).get('type') == 'YOLO11Backbone'
-    with torch.device('meta') if all_ours else torch.random.fork_rng(devices=[]):
-        model = MODELS.build(description)
-    model.load_state_dict(weights, assign=all_ours)
+    # Our own layers keep every tensor in their state, so no time need go into weights that are about to be replaced.
+    stateless = is_all_ours(description) and not of_type(description, 'TimmBackbone')
+    with torch.device('meta') if stateless else torch.random.fork_rng(devices=[]):
+        model = build(description)
+    model.load_state_dict(weights, assign=stateless)
+    if not isinstance(model, BaseDetector):
+        facts = class_count(description), is_oriented(description), nms_iou(description), detection_cap(description)
+        model = OpenMMLabDetector(model, *facts)
     model.float().fuse()
-    model.to(device).use_memory_format(best_memory_format(device))
+    use_best_memory_format(model.to(device))
     return model
 
 
@@ -40,7 +46,7 @@ class TorchNetwork:
         self.device = choose_device(device)
         self.threads = use_threads(threads)
         checkpoint = Checkpoint.load(path)
-        self.info = checkpoint.info
+        self.info, self.description = checkpoint.info, checkpoint.model
         self.model = inference_model(checkpoint.model, checkpoint.state_dict, self.device)
 
     @torch.inference_mode()

@@ -6,28 +6,28 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from maizedet.core.errors import UserError
 
 from .format import check_archive
+from .inert_loading import check_whole, load_inert
 
 BACKBONE = 'down1 down2 stage2 down3 stage3 down4 stage4 down5 stage5 pyramid attention'.split()  # noqa: SIM905
 NECK = {13: 'top_down4', 16: 'top_down3', 17: 'down4', 19: 'bottom_up4', 20: 'down5', 22: 'bottom_up5'}
 LAYERS = {
     **{str(index): f'backbone.{name}' for index, name in enumerate(BACKBONE)},
     **{str(index): f'neck.layers.{name}' for index, name in NECK.items()},
-    '23': 'head',
+    '23': 'bbox_head',
 }
 # Their names within a layer and ours, applied in turn.
 RENAMES = [
-    (r'^head\.cv2', 'head.side_towers'),
-    (r'^head\.cv4', 'head.angle_towers'),
-    (r'^head\.cv3\.(\d)\.2', r'head.class_towers.\1.4'),
+    (r'^bbox_head\.cv2', 'bbox_head.side_towers'),
+    (r'^bbox_head\.cv4', 'bbox_head.angle_towers'),
+    (r'^bbox_head\.cv3\.(\d)\.2', r'bbox_head.class_towers.\1.4'),
     (
-        r'^head\.cv3\.(\d)\.(\d)\.(\d)',
-        lambda found: f'head.class_towers.{found[1]}.{2 * int(found[2]) + int(found[3])}',
+        r'^bbox_head\.cv3\.(\d)\.(\d)\.(\d)',
+        lambda found: f'bbox_head.class_towers.{found[1]}.{2 * int(found[2]) + int(found[3])}',
     ),
     (r'\.m\.0\.ffn', '.feed_forward'),
     (r'\.m\.0\.attn', '.attention'),
@@ -42,13 +42,6 @@ RENAMES = [
 MAX_DEPTH, MAX_MODULES = 12, 10_000
 
 
-class Inert:
-    """Takes the place of every class and function that the file names. It only holds what it is given."""
-
-    def __init__(self, *arguments: Any) -> None:
-        pass
-
-
 def is_ultralytics(path: Path) -> bool:
     """Its files are called ``.pt``, and unlike ours hold classes."""
     if path.suffix != '.pt':
@@ -61,9 +54,7 @@ def is_ultralytics(path: Path) -> bool:
 def read_ultralytics(path: Path) -> tuple[dict[str, Tensor], list[str]]:
     """The weights under our names, and the classes."""
     try:
-        named = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-        with torch.serialization.safe_globals([(Inert, name) for name in named]):
-            content = torch.load(path, map_location='cpu', weights_only=True)
+        content = load_inert(path)
         model = content.get('ema') or content['model']
         layers, weights = model._modules['model']._modules, dict(_tensors(model._modules['model'], '', set()))
         classes = [str(name) for name in model.names.values()]
@@ -71,10 +62,7 @@ def read_ultralytics(path: Path) -> tuple[dict[str, Tensor], list[str]]:
         raise UserError(f'{path} is not a model as Ultralytics saves it') from None
     if len(layers) != 24 or '10.m.0.attn.qkv.bn.weight' not in weights or '23.dfl.conv.weight' not in weights:
         raise UserError(f'{path} is not an unfused YOLO11 or YOLO11-OBB; no other Ultralytics network is read')
-    if not all(
-        value.untyped_storage().nbytes() >= value.nbytes and value.isfinite().all() for value in weights.values()
-    ):
-        raise UserError(f'{path}: some weights are incomplete or not finite')
+    check_whole(path, weights)
     return {_our_name(name, weights): value for name, value in weights.items() if '.dfl.' not in name}, classes
 
 

@@ -1,5 +1,6 @@
 """``test`` and ``score``."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from .options import (
     add_command,
     add_config_options,
     add_hardware,
+    add_launcher,
     add_reading,
     config_and_model,
     prepared,
@@ -23,7 +25,7 @@ def add_commands(commands: Any) -> None:
         'files',
         nargs='+',
         metavar='[CONFIG] MODEL',
-        help=f'{MODEL_HELP}; a config before it only says where the data is',
+        help=f'{MODEL_HELP}; a config before it gives the test data and its pipeline',
     )
     parser.add_argument('--data', metavar='DIR', help=DATA_HELP)
     parser.add_argument('--split', metavar='NAME', help='train, val, test or all (default: test, else val)')
@@ -38,6 +40,7 @@ def add_commands(commands: Any) -> None:
         '--work-dir', metavar='DIR', help='the folder for plots (default: beside --out, else in work_dirs/test/)'
     )
     parser.add_argument('--show-dir', metavar='DIR', help='draw the predictions into this folder')
+    add_launcher(parser)
     add_config_options(parser)
     add_reading(parser)
     add_hardware(parser)
@@ -68,7 +71,11 @@ def _test(files: list[str], **options: Any) -> None:
     if 'compare' in options and 'show_dir' in options:
         raise maizedet.UserError('--show-dir draws one model; `maizedet heatmap` draws several side by side')
     others = options.pop('compare', None)
-    print(maizedet.compare([model, *others], **options) if others else maizedet.test(model, **options))
+    if others and options.pop('launcher', 'none') != 'none':
+        raise maizedet.UserError('--compare times each model, and so runs in one process')
+    report = maizedet.compare([model, *others], **options) if others else maizedet.test(model, **options)
+    if options.get('launcher', 'none') == 'none' or os.environ['RANK'] == '0':
+        print(report)
 
 
 def _score(**options: Any) -> None:

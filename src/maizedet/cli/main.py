@@ -11,6 +11,7 @@ from maizedet.core.errors import UserError
 from maizedet.version import __version__
 
 from . import data, deployment, evaluation, experiments, field, prediction, training
+from .options import import_custom
 
 INTERRUPTED = 130
 
@@ -49,6 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        if 'custom_imports' in options:
+            import_custom(options.pop('custom_imports'))
         return options.pop('run')(**options) or 0
     except UserError as error:
         return _fail(str(error))

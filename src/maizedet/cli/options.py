@@ -1,13 +1,14 @@
 """Options that several commands share."""
 
 import argparse
+import sys
 from collections.abc import Callable, Iterator
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import maizedet
 
-LABEL_FORMATS = ('x-anylabeling', 'yolo', 'yolo-obb', 'coco', 'dota')
 MODEL_SUFFIXES = ('.pth', '.safetensors', '.onnx')
 DATA_HELP = 'a folder of labelled photos, a data.yaml or an annotation file'
 MODEL_HELP = 'a checkpoint, an exported .onnx file or a zoo name'
@@ -46,7 +47,7 @@ def add_run_length(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--init',
         metavar='MODEL|none',
-        help='start from a checkpoint, a zoo name or a YOLO11 .pt file; none also forgoes ImageNet weights',
+        help='initial weights: a checkpoint, a zoo name, a YOLO11 .pt file, imagenet (the default), or none',
     )
 
 
@@ -60,6 +61,30 @@ def add_hardware(parser: argparse.ArgumentParser, devices: bool = True) -> None:
     if devices:
         parser.add_argument('--device', help='cpu, mps, cuda or cuda:N (default: a CUDA GPU if there is one)')
     parser.add_argument('--threads', type=int, metavar='N', help='CPU threads (default: one for each core)')
+    add_custom_imports(parser)  # each command that has hardware to choose opens a model
+
+
+def add_launcher(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('--launcher', choices=('none', 'pytorch', 'slurm'), help='what started the several processes')
+    parser.add_argument('--local-rank', '--local_rank', type=int, help=argparse.SUPPRESS)  # torch also sets LOCAL_RANK
+
+
+def add_custom_imports(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--custom-imports',
+        action='append',
+        metavar='MODULE',
+        help="a module of yours that registers the model's blocks",
+    )
+
+
+def import_custom(modules: list[str]) -> None:
+    sys.path.append(str(Path.cwd()))
+    for module in modules:
+        try:
+            import_module(module)
+        except ModuleNotFoundError as error:
+            raise maizedet.UserError(f'--custom-imports {module}: {error}; put its folder in PYTHONPATH') from None
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
@@ -82,7 +107,7 @@ def add_config_options(parser: argparse.ArgumentParser) -> None:
         nargs='+',
         action='extend',
         metavar='KEY=VALUE',
-        help='override settings, such as recipe.lr=0.002 model.scale=s',
+        help='override settings, such as optim_wrapper.optimizer.lr=0.002 model.scale=s',
     )
 
 
@@ -103,6 +128,7 @@ def config_and_model(files: list[str], usage: str) -> tuple[str | None, str]:
 
 def prepared(options: dict[str, Any]) -> dict[str, Any]:
     """The parsed options as a command's function takes them."""
+    options.pop('local_rank', None)
     reading = {key: options.pop(key) for key in ('exif_frame', 'label_format') if key in options}
     if reading:
         options['read_options'] = maizedet.ReadOptions(**reading)

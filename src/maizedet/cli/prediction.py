@@ -5,12 +5,12 @@ from typing import Any
 import maizedet
 
 from .options import (
-    LABEL_FORMATS,
     MODEL_HELP,
     SOURCE_HELP,
     add_command,
     add_hardware,
     add_threshold,
+    writable_formats,
 )
 
 
@@ -29,7 +29,10 @@ def add_commands(commands: Any) -> None:
         '--out', metavar='PATH', help='a file, or a folder for a label format (default: standard output)'
     )
     parser.add_argument(
-        '--format', choices=('jsonl', 'csv', *LABEL_FORMATS), help='default: jsonl, or csv for a .csv file'
+        '--format',
+        choices=writable_formats('jsonl', 'csv'),
+        metavar='FORMAT',
+        help='%(choices)s (default: jsonl, or csv for a .csv file)',
     )
     parser.add_argument(
         '--ground-points', action='store_true', help='add where each stem meets the ground, and its lean'

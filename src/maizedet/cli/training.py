@@ -9,6 +9,7 @@ from .options import (
     add_command,
     add_config_options,
     add_hardware,
+    add_launcher,
     add_reading,
     add_run_length,
     load_torch,
@@ -19,15 +20,25 @@ from .options import (
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, 'train', 'train a detector', _train)
     parser.add_argument(
-        'config', metavar='CONFIG', help='a config file, or a shipped name such as pgi_yolo_obb or yolov11_mpd'
+        'config',
+        nargs='?',
+        metavar='CONFIG',
+        help="a config file, ours or MMDetection's, or a name such as pgi_yolo_obb",
     )
     parser.add_argument('--data', metavar='DIR', help=f'{DATA_HELP} (default: a generated, synthetic sample)')
     add_run_length(parser)
     parser.add_argument('--seed', type=int, metavar='N')
     parser.add_argument('--work-dir', metavar='DIR', help='the run folder (default: a new one in work_dirs/)')
-    parser.add_argument('--resume', action='store_true', help='go on from the last finished epoch')
+    parser.add_argument(
+        '--resume',
+        nargs='?',
+        const=True,
+        metavar='PATH',
+        help='go on from the last finished epoch, or from a checkpoint',
+    )
+    parser.add_argument('--auto-scale-lr', action='store_true', help='scale the learning rate with the batch size')
     parser.add_argument('--amp', action='store_true', help='train in bfloat16 even where it is not chosen by default')
-    parser.add_argument('--launcher', choices=('none', 'pytorch', 'slurm'))
+    add_launcher(parser)
     add_config_options(parser)
     add_reading(parser)
     add_hardware(parser)
@@ -36,6 +47,10 @@ def add_commands(commands: Any) -> None:
 
 
 def _train(**options: Any) -> None:
+    if 'config' not in options:
+        if options.get('resume', True) is True:
+            raise maizedet.UserError('train needs a CONFIG, such as pgi_yolo_obb or yolov11_mpd')
+        options.update(config=options['resume'], resume=True)  # as in `train --resume CONFIG`
     load_torch()
     maizedet.train(**prepared(options))
 

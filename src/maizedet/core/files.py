@@ -127,13 +127,13 @@ def starts_with(*starts: bytes) -> Recogniser:
     return lambda file: file.read(max(map(len, starts))).startswith(starts)
 
 
-def check_replaceable(path: Path, is_ours: Recogniser | bytes) -> None:
+def check_replaceable(path: Path, is_ours: Recogniser) -> None:
     """Refuses to write over anything but an empty file, or one that ``is_ours`` recognises."""
     if path.is_dir():
         raise UserError(f'{path} is a folder; name a file to write')
     if path.is_file():
         with path.open('rb') as file:
-            ours = is_ours in file.read(8192) if isinstance(is_ours, bytes) else is_ours(file)
+            ours = is_ours(file)
         if path.stat().st_size and not ours:
             raise UserError(f'{path} exists and is not an earlier output of this command; choose another name')
     elif path.exists():

@@ -45,7 +45,7 @@ class Header(NamedTuple):
         width, height = self.stored_size
         return (height, width) if ORIENTATIONS[self.orientation].swaps_axes else (width, height)
 
-    def to_upright(self, x: float, y: float) -> tuple[float, float]:
+    def to_displayed(self, x: float, y: float) -> tuple[float, float]:
         """A point of the stored pixels, once the EXIF orientation is applied."""
         (swap, mirror_x, mirror_y), (width, height) = ORIENTATIONS[self.orientation], self.size
         x, y = (y, x) if swap else (x, y)

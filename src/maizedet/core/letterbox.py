@@ -5,22 +5,36 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from .errors import UserError
+
 PAD_COLOUR = 114
 SIZE_MULTIPLE = 32
-MAX_IMG_SIZE, MAX_MARGIN = 4096, 128
+MIN_IMG_SIZE, MAX_IMG_SIZE, MAX_PADDING = 64, 4096, 128
+
+
+def rounded_size(size: float) -> int:
+    """The nearest size that a network accepts."""
+    return max(MIN_IMG_SIZE, round(size / SIZE_MULTIPLE) * SIZE_MULTIPLE)
+
+
+def check_img_size(size: int) -> None:
+    if type(size) is not int or not MIN_IMG_SIZE <= size <= MAX_IMG_SIZE:
+        raise UserError(f'img_size is {size!r}; it must be a whole number from {MIN_IMG_SIZE} to {MAX_IMG_SIZE}')
+    if size % SIZE_MULTIPLE:
+        raise UserError(f'img_size is {size}; use a multiple of {SIZE_MULTIPLE}, such as {rounded_size(size)}')
 
 
 @dataclass(frozen=True)
 class Letterbox:
     """A photo's long side scaled to ``img_size``, centred on the smallest rectangle that the network accepts.
 
-    ``margin`` is the least padding on each side, and ``square`` is for a network that takes only one shape.
+    ``padding`` is the least padding on each side, and ``square`` is for a network that takes only one shape.
     """
 
     width: int
     height: int
     img_size: int
-    margin: int = 0
+    padding: int = 0
     square: bool = False
 
     @property
@@ -33,7 +47,9 @@ class Letterbox:
 
     @property
     def input_size(self) -> tuple[int, int]:
-        width, height = (side + 2 * self.margin for side in ((self.img_size,) * 2 if self.square else self.scaled_size))
+        width, height = (
+            side + 2 * self.padding for side in ((self.img_size,) * 2 if self.square else self.scaled_size)
+        )
         return width + -width % SIZE_MULTIPLE, height + -height % SIZE_MULTIPLE
 
     @property

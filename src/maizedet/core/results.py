@@ -14,7 +14,6 @@ from .errors import UserError
 from .postprocess import best_class_mask
 
 FORMAT_VERSION = 1
-SIGNATURE = b'"detections"'
 MAX_LINE_BYTES = 64 * 2**20
 # A predicted side stops a little short of the edge that cuts its object: by about a pixel in 640, and more in a
 # large box. These are shares of the photo's long side, and of the box's own extent.

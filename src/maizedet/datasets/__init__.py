@@ -1,4 +1,4 @@
-"""The MMEngine dataset, samplers and transforms, over ``maizedet.labels``."""
+"""The registered dataset, samplers and transforms. They use MMDetection's keys and kinds of boxes, and BGR pixels."""
 
 import maizedet.ops  # noqa: F401  (must come before mmdet and mmrotate)
 
@@ -6,7 +6,7 @@ from .colour import ColourJitter
 from .mosaic import MosaicWarp
 from .packing import LetterboxPhoto, PackPhoto
 from .photo_dataset import PhotoDataset
-from .samplers import MultiScaleBatchSampler, SameShapeBatchSampler, SampleKey, SeededSampler
+from .samplers import MultiScaleBatchSampler, SameShapeBatchSampler, SizedIndex
 
 __all__ = [
     'ColourJitter',
@@ -16,6 +16,5 @@ __all__ = [
     'PackPhoto',
     'PhotoDataset',
     'SameShapeBatchSampler',
-    'SampleKey',
-    'SeededSampler',
+    'SizedIndex',
 ]

@@ -1,23 +1,42 @@
 """Mosaic, scale, shift, rotation and flips, with the pixels resampled once."""
 
-from typing import Any
+from collections.abc import Sized
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from mmcv.transforms import BaseTransform
 
 from maizedet.core.boxes import envelopes, from_corners, from_xyxy, to_corners
-from maizedet.core.letterbox import PAD_COLOUR
+from maizedet.core.letterbox import PAD_COLOUR, Letterbox
+from maizedet.labels.sizes import MIN_BOX_PIXELS
 from maizedet.registry import TRANSFORMS
 
-MIN_SIDE, MAX_ASPECT, MIN_VISIBLE = 2.0, 100.0, 0.1
+from .base_transform import PureTransform, Results, is_oriented, to_array, to_bboxes
+
+MIN_VISIBLE = 0.1
+OFF_EPOCHS, OFF_SHARE = 10, 0.2
+
+
+class Tile(NamedTuple):
+    pixels: np.ndarray
+    boxes: np.ndarray
 
 
 @TRANSFORMS.register_module()
-class MosaicWarp(BaseTransform):
-    """Lays four photos round a point, or one alone from epoch ``mosaic_until``, and warps them to a square.
+class MosaicWarp(PureTransform):
+    """Lays four photos round a point, and warps them to a square.
 
-    ``scale`` and ``shift`` are the largest changes as fractions, and the flips are probabilities.
+    MMDetection's ``Mosaic``, ``RandomAffine`` and ``RandomFlip`` resample the pixels several times, and keep or drop an
+    oriented box by its centre, which leaves visible objects unlabelled. This clips each box to what is visible.
+
+    Args:
+        scale: The largest change of size, as a fraction.
+        shift: The largest shift, as a fraction of the side.
+        degrees: The largest rotation.
+        flip_horizontal: Its probability.
+        flip_vertical: Its probability.
+        mosaic_off_epochs: In so many last epochs, one photo is warped alone. By default 10, or a fifth of a short run.
+        img_size: The square's side, in another library's dataset. Ours gives its own.
     """
 
     def __init__(
@@ -27,23 +46,33 @@ class MosaicWarp(BaseTransform):
         degrees: float = 0.0,
         flip_horizontal: float = 0.5,
         flip_vertical: float = 0.0,
-        mosaic_until: int | None = None,
+        mosaic_off_epochs: int | None = None,
+        img_size: int | None = None,
     ) -> None:
-        self.scale, self.shift, self.degrees, self.mosaic_until = scale, shift, degrees, mosaic_until
-        self.flips = flip_horizontal, flip_vertical
+        self.scale, self.shift, self.degrees, self.flips = scale, shift, degrees, (flip_horizontal, flip_vertical)
+        self.mosaic_off_epochs, self.img_size = mosaic_off_epochs, img_size
 
-    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        rng, dataset, size = results['rng'], results['dataset'], results['size']
-        if self.mosaic_until is None or results['epoch'] < self.mosaic_until:
-            tiles = [results, *(dataset.load(index) for index in rng.integers(len(dataset), size=3).tolist())]
-            tiles = [tiles[index] for index in rng.permutation(4)]
-            canvas, boxes, meeting_point = _lay_out(tiles)
-            focus = meeting_point + rng.uniform(-0.5, 0.5, 2) * dataset.img_size
+    def get_indexes(self, dataset: Sized, results: Results | None = None) -> list[int]:
+        """The other photos, which the dataset then puts in ``mix_results``, as ``MultiImageMixDataset`` does."""
+        if results and 'epoch' in results:
+            epochs, off = results['max_epochs'], self.mosaic_off_epochs
+            if epochs - results['epoch'] <= (min(OFF_EPOCHS, int(epochs * OFF_SHARE)) if off is None else off):
+                return []
+        return self.rng(results or {}).integers(len(dataset), size=3).tolist()
+
+    def transform(self, results: Results) -> Results:
+        if not (img_size := self.img_size or results.get('img_size')):
+            raise ValueError('outside a PhotoDataset, MosaicWarp needs its img_size')
+        rng, size, photos = self.rng(results), round(img_size * results.get('batch_scale', 1)), [results]
+        if results.get('mix_results'):
+            photos = [[results, *results['mix_results']][index] for index in rng.permutation(4)]
+            canvas, boxes, meeting_point = _lay_out([_tile(photo, img_size) for photo in photos])
+            focus = meeting_point + rng.uniform(-0.5, 0.5, 2) * img_size
         else:
-            tiles, canvas, boxes = [results], results['img'], results['boxes']
+            canvas, boxes = _tile(results, img_size)
             focus = np.array(canvas.shape[1::-1]) / 2
 
-        zoom = rng.uniform(1 - self.scale, 1 + self.scale) * size / dataset.img_size
+        zoom = rng.uniform(1 - self.scale, 1 + self.scale) * size / img_size
         angle = np.radians(rng.uniform(-self.degrees, self.degrees))
         mirror = np.where(rng.random(2) < self.flips, -1, 1)
         linear = zoom * mirror[:, None] * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
@@ -52,23 +81,33 @@ class MosaicWarp(BaseTransform):
         matrix = np.column_stack((linear, offset + linear.sum(axis=1) / 2 - 0.5))
         pixels = cv2.warpAffine(canvas, matrix, (size, size), borderValue=(PAD_COLOUR,) * 3)
 
-        boxes, visible = crop_boxes(to_corners(boxes) @ linear.T + offset, size, results['oriented'])
-        labels = np.concatenate([tile['labels'] for tile in tiles])
-        sources = [tile['img_path'] for tile in tiles]
-        return {**results, 'img': pixels, 'boxes': boxes[visible], 'labels': labels[visible], 'sources': sources}
+        oriented = is_oriented(results['gt_bboxes'])
+        boxes, visible = crop_boxes(to_corners(boxes) @ linear.T + offset, size, oriented)
+        warped = {'img': pixels, 'img_shape': (size, size), 'gt_bboxes': to_bboxes(boxes[visible], oriented)}
+        for key in ('gt_bboxes_labels', 'gt_ignore_flags'):
+            warped[key] = np.concatenate([photo[key] for photo in photos])[visible]
+        return {**results, **warped, 'sources': [name for photo in photos for name in photo.get('sources', ())]}
 
 
-def _lay_out(tiles: list[dict[str, Any]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _tile(results: Results, img_size: int) -> Tile:
+    """With its long side at ``img_size``, as our dataset's photos already are."""
+    pixels, boxes = results['img'], to_array(results['gt_bboxes'])
+    letterbox = Letterbox(pixels.shape[1], pixels.shape[0], img_size)
+    boxes[:, :4] *= letterbox.scale
+    return Tile(letterbox.resize(pixels).astype(np.uint8, copy=False), boxes)
+
+
+def _lay_out(tiles: list[Tile]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The canvas with four tiles touching at one point, their boxes on it, and that point."""
-    sizes = np.array([tile['img'].shape[1::-1] for tile in tiles])
+    sizes = np.array([tile.pixels.shape[1::-1] for tile in tiles])
     origins = -sizes * [[1, 1], [0, 1], [1, 0], [0, 0]]
     meeting_point = -origins.min(axis=0)
     origins += meeting_point
     width, height = (origins + sizes).max(axis=0)
     canvas = np.full((height, width, 3), PAD_COLOUR, np.uint8)
     for tile, (left, top), (width, height) in zip(tiles, origins, sizes, strict=True):
-        canvas[top : top + height, left : left + width] = tile['img']
-    boxes = [tile['boxes'] + np.append(origin, (0, 0, 0)) for tile, origin in zip(tiles, origins, strict=True)]
+        canvas[top : top + height, left : left + width] = tile.pixels
+    boxes = [tile.boxes + np.append(origin, (0, 0, 0)) for tile, origin in zip(tiles, origins, strict=True)]
     return canvas, np.concatenate(boxes), meeting_point
 
 
@@ -83,8 +122,7 @@ def crop_boxes(corners: np.ndarray, size: int, oriented: bool) -> tuple[np.ndarr
         boxes, areas = whole.copy(), whole[:, 2] * whole[:, 3] * (areas > 0)
         for index in np.flatnonzero(cut):
             boxes[index], areas[index] = _visible_part(corners[index], whole[index], size)
-    short, long = boxes[:, 2:4].min(axis=1), boxes[:, 2:4].max(axis=1)
-    return boxes, (short > MIN_SIDE) & (long < MAX_ASPECT * short) & (areas > MIN_VISIBLE * whole[:, 2] * whole[:, 3])
+    return boxes, (boxes[:, 2:4].min(axis=1) >= MIN_BOX_PIXELS) & (areas > MIN_VISIBLE * whole[:, 2] * whole[:, 3])
 
 
 def _visible_part(corners: np.ndarray, box: np.ndarray, size: int) -> tuple[np.ndarray, float]:

@@ -1,51 +1,55 @@
 """The last steps of a pipeline."""
 
-from typing import Any
-
 import numpy as np
 import torch
-from mmcv.transforms import BaseTransform
 from mmdet.structures import DetDataSample
-from mmdet.structures.bbox import bbox_cxcywh_to_xyxy, get_box_tensor
+from mmdet.structures.bbox import BaseBoxes
 from mmengine.structures import InstanceData
-from mmrotate.structures.bbox import RotatedBoxes
 
-from maizedet.core.boxes import from_xyxy, to_le90
+from maizedet.core.letterbox import Letterbox
 from maizedet.registry import TRANSFORMS
 
+from .base_transform import PureTransform, Results, is_oriented, to_array, to_bboxes
 
-@TRANSFORMS.register_module()
-class LetterboxPhoto(BaseTransform):
-    """Pads as prediction does, and keeps the photo's own labels for the evaluator."""
-
-    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        letterbox, photo = results['letterbox'], results['dataset'].photos[results['img_id']]
-        boxes = results['boxes'] + (*letterbox.offset, 0, 0, 0)
-        return {**results, 'img': letterbox.apply(results['img']), 'boxes': boxes, 'photo': photo}
+# What our detectors, metric and messages read, beyond MMDetection's usual keys.
+OWN_META_KEYS = ('letterbox', 'photo', 'sources')
+META_KEYS = ('img_id', 'img_path', 'ori_shape', 'img_shape', 'scale_factor', 'flip', 'flip_direction', *OWN_META_KEYS)
 
 
 @TRANSFORMS.register_module()
-class PackPhoto(BaseTransform):
-    """To MMDetection's ``inputs`` and ``data_samples``, with oriented boxes as ``RotatedBoxes`` in ``le90``."""
+class LetterboxPhoto(PureTransform):
+    """Scales and pads exactly as ``predict`` does, to the ``img_size`` and ``padding`` of our dataset."""
 
-    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        if results['oriented']:
-            boxes = RotatedBoxes(torch.from_numpy(to_le90(results['boxes'])).float())
-        else:
-            boxes = bbox_cxcywh_to_xyxy(torch.from_numpy(results['boxes'][:, :4]).float())
-        metainfo: dict[str, Any] = {key: results[key] for key in ('img_path', 'img_id', 'sources') if key in results}
-        shapes = {
-            'ori_shape': (results['letterbox'].height, results['letterbox'].width),
-            'img_shape': results['img'].shape[:2],
-        }
-        sample = DetDataSample(metainfo={**metainfo, **shapes})
-        sample.gt_instances = InstanceData(bboxes=boxes, labels=torch.from_numpy(results['labels']))
-        if 'photo' in results:
-            sample.photo, sample.letterbox = results['photo'], results['letterbox']
-        return {'inputs': torch.from_numpy(results['img']).permute(2, 0, 1), 'data_samples': sample}
+    def transform(self, results: Results) -> Results:
+        height, width = results['ori_shape']
+        letterbox = Letterbox(width, height, results['img_size'], results['padding'])
+        pixels, scale_factor = letterbox.apply(results['img']), np.divide(letterbox.scaled_size, (width, height))
+        placed = {'img': pixels, 'img_shape': pixels.shape[:2], 'scale_factor': tuple(scale_factor.tolist())}
+        if 'gt_bboxes' in results:
+            boxes = to_array(results['gt_bboxes'])
+            boxes[:, :4] *= np.tile(np.divide(letterbox.scaled_size, results['img'].shape[1::-1]), 2)
+            boxes[:, :2] += letterbox.offset
+            placed['gt_bboxes'] = to_bboxes(boxes, is_oriented(results['gt_bboxes']))
+        return {**results, **placed, 'letterbox': letterbox}
 
 
-def instance_boxes(instances: InstanceData | dict[str, Any]) -> np.ndarray:
-    """Undo the packing: (N, 5) boxes from either kind of ``bboxes``."""
-    boxes = get_box_tensor(instances['bboxes']).cpu().double().numpy()
-    return boxes if boxes.shape[1] == 5 else from_xyxy(boxes)
+@TRANSFORMS.register_module()
+class PackPhoto(PureTransform):
+    """As ``PackDetInputs``, but without copying the pixels to channels first, which the network would only undo."""
+
+    def transform(self, results: Results) -> Results:
+        sample = DetDataSample()
+        for key in META_KEYS:
+            if key in results:
+                sample.set_field(results[key], key, field_type='metainfo')  # `set_metainfo` would copy the photo
+        if 'gt_bboxes' in results:
+            bboxes, labels = results['gt_bboxes'], torch.from_numpy(results['gt_bboxes_labels'])
+            instances = InstanceData(labels=labels)
+            instances.bboxes = bboxes if isinstance(bboxes, BaseBoxes) else torch.from_numpy(bboxes)
+            ignored = np.flatnonzero(results.get('gt_ignore_flags', ()))
+            if len(ignored):
+                sample.ignored_instances = instances[ignored]
+                instances = instances[np.delete(np.arange(len(instances)), ignored)]
+            sample.gt_instances = instances
+        pixels = torch.from_numpy(np.ascontiguousarray(results['img']))
+        return {'inputs': pixels.permute(2, 0, 1), 'data_samples': sample}

@@ -1,71 +1,53 @@
-"""Samplers. A sample is a function of (seed, epoch, index), whatever the workers and wherever a run resumes."""
+"""Batch samplers, over MMEngine's ``DefaultSampler``."""
 
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
-from mmengine.dist import get_dist_info
 from torch.utils.data import Sampler
 
 from maizedet.registry import DATA_SAMPLERS
 
 
-class SampleKey(NamedTuple):
-    seed: int
-    epoch: int
+class SizedIndex(NamedTuple):
+    """A photo, and its batch's size as a multiple of ``img_size``."""
+
     photo: int
-    size: int | None = None
+    scale: float = 1.0
 
 
 @DATA_SAMPLERS.register_module()
-class SeededSampler(Sampler[SampleKey]):
-    """Shuffles each epoch. With several processes, each takes an equal share."""
+class MultiScaleBatchSampler(Sampler[list[SizedIndex]]):
+    """Draws one of ``scales`` for each batch. Batches are evened out, as a tiny last one upsets BatchNorm."""
 
-    def __init__(self, dataset: Sized, seed: int) -> None:
-        self.photos, self.seed, self.epoch = len(dataset), seed, 0
-        self.rank, self.world_size = get_dist_info()
-
-    def __len__(self) -> int:
-        return ceil(self.photos / self.world_size)
-
-    def __iter__(self) -> Iterator[SampleKey]:
-        order = np.resize(
-            np.random.default_rng([self.seed, self.epoch]).permutation(self.photos), len(self) * self.world_size
-        )
-        return (SampleKey(self.seed, self.epoch, photo) for photo in order[self.rank :: self.world_size].tolist())
-
-    def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
-
-
-@DATA_SAMPLERS.register_module()
-class MultiScaleBatchSampler(Sampler[list[SampleKey]]):
-    """Draws one of ``sizes`` for each batch. Batches are evened out, as a tiny last one upsets BatchNorm."""
-
-    def __init__(self, sampler: SeededSampler, batch_size: int, sizes: Sequence[int]) -> None:
-        self.sampler, self.batch_size, self.sizes = sampler, batch_size, sizes
+    def __init__(self, sampler: Any, batch_size: int, scales: Sequence[float] = (1.0,)) -> None:
+        self.sampler, self.batch_size, self.scales = sampler, batch_size, scales
 
     def __len__(self) -> int:
         return ceil(len(self.sampler) / self.batch_size)
 
-    def __iter__(self) -> Iterator[list[SampleKey]]:
-        keys = list(self.sampler)
-        sizes = np.random.default_rng([self.sampler.seed, self.sampler.epoch, len(keys)]).choice(self.sizes, len(self))
-        for positions, size in zip(np.array_split(np.arange(len(keys)), len(self)), sizes.tolist(), strict=True):
-            yield [keys[position]._replace(size=size) for position in positions]
+    def __iter__(self) -> Iterator[list[SizedIndex]]:
+        indices = list(self.sampler)
+        rng = np.random.default_rng([self.sampler.seed, self.sampler.epoch, len(indices)])
+        for batch, scale in zip(np.array_split(indices, len(self)), rng.choice(self.scales, len(self)), strict=True):
+            yield [SizedIndex(index, float(scale)) for index in batch.tolist()]
 
 
 @DATA_SAMPLERS.register_module()
 class SameShapeBatchSampler(Sampler[list[int]]):
-    """For validation: joins neighbours that letterbox to one shape, so each photo is padded just as in prediction."""
+    """For validation: joins neighbours that letterbox to one shape, so each photo is padded just as in prediction.
 
-    def __init__(self, sampler: Any, batch_size: int) -> None:
+    With ``max_pixels``, a batch is made smaller to hold no more than that.
+    """
+
+    def __init__(self, sampler: Any, batch_size: int, max_pixels: int | None = None) -> None:
         self.batches = []
-        for _, neighbours in groupby(sampler, key=lambda index: sampler.dataset.letterbox(index).input_size):
+        for (width, height), neighbours in groupby(sampler, lambda index: sampler.dataset.letterbox(index).input_size):
             indices = list(neighbours)
-            self.batches += [indices[start : start + batch_size] for start in range(0, len(indices), batch_size)]
+            size = min(batch_size, max(1, max_pixels // (width * height))) if max_pixels else batch_size
+            self.batches += [indices[start : start + size] for start in range(0, len(indices), size)]
 
     def __len__(self) -> int:
         return len(self.batches)

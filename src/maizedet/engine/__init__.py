@@ -1,20 +1,7 @@
-"""Training on MMEngine's Runner: set-up, hooks, optimiser and checkpoints."""
+"""Registered hooks, loops, optimisers and the metric. With them, MMEngine's own Runner trains our configs."""
 
-from .hooks import BatchPreviewHook, ProgressHook, RunFolderHook, ScheduleHook, WeightAverageHook
-from .loops import AveragedValLoop
+from . import hooks, optim
+from .loops import FusedTestLoop, FusedValLoop
 from .metric import DetectionMetric
-from .muon import Muon
-from .optimiser import DecayGroupsConstructor, SummingOptimWrapper
 
-__all__ = [
-    'AveragedValLoop',
-    'BatchPreviewHook',
-    'DecayGroupsConstructor',
-    'DetectionMetric',
-    'Muon',
-    'ProgressHook',
-    'RunFolderHook',
-    'ScheduleHook',
-    'SummingOptimWrapper',
-    'WeightAverageHook',
-]
+__all__ = ['DetectionMetric', 'FusedTestLoop', 'FusedValLoop', 'hooks', 'optim']

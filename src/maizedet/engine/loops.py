@@ -1,32 +1,61 @@
-"""Validation during training."""
+"""Validation and testing of the model as a checkpoint would hold it."""
 
 from typing import Any
 
 import torch
 from mmengine.dist import broadcast
-from mmengine.runner import ValLoop
+from mmengine.runner import Runner, TestLoop, ValLoop
 
 from maizedet.checkpoints.network import inference_model
+from maizedet.core.nested import value_at
+from maizedet.metrics.running import limit_for
 from maizedet.registry import LOOPS
 
-from .hooks.weight_average import WeightAverageHook
-from .runner import find_hook
+from .hooks.lookup import bare_model, description_of
 
 
-@LOOPS.register_module()
-class AveragedValLoop(ValLoop):
-    """Scores the averaged weights in their inference form and in float32: just what ``test`` will load."""
+class _FusedEvaluation:
+    """Runs the weights in their inference form and in float32, so the figures are those that ``test`` will give."""
 
-    def run(self) -> dict[str, Any]:
-        weights = find_hook(self.runner, WeightAverageHook).average
-        for value in weights.values() if self.runner.distributed else ():
-            broadcast(value)  # each process has BatchNorm statistics of its own, and the first one's are saved
-        self.model = inference_model(self.runner.cfg.model.to_dict(), weights, self.runner.device)
-        return super().run()
+    runner: Runner
+    dataloader: Any
+    evaluator: Any
+    stage: str
+
+    def __init__(self, runner: Runner, dataloader: Any, evaluator: Any) -> None:
+        super().__init__(runner, dataloader, evaluator)  # type: ignore[call-arg]
 
     @torch.no_grad()
     def run_iter(self, idx: int, data_batch: Any) -> None:
-        self.runner.call_hook('before_val_iter', batch_idx=idx, data_batch=data_batch)
+        if idx == 0:  # by now a weight average has put its weights into the model
+            self.model = self._inference_model()
+        self.runner.call_hook(f'before_{self.stage}_iter', batch_idx=idx, data_batch=data_batch)
         outputs = self.model.validate(**self.model.data_preprocessor(data_batch))
         self.evaluator.process(data_samples=outputs, data_batch=data_batch)
-        self.runner.call_hook('after_val_iter', batch_idx=idx, data_batch=data_batch, outputs=outputs)
+        self.runner.call_hook(f'after_{self.stage}_iter', batch_idx=idx, data_batch=data_batch, outputs=outputs)
+
+    def _inference_model(self) -> Any:
+        trained = bare_model(self.runner)
+        weights = {name: value.clone() for name, value in trained.state_dict().items()}
+        for value in weights.values() if self.runner.distributed else ():
+            broadcast(value)  # each process has BatchNorm statistics of its own, and the first one's are saved
+        model = inference_model(description_of(self.runner), weights, trained.data_preprocessor.device)
+        model.max_detections = limit_for(self.dataloader.dataset.photos)
+        return model
+
+
+@LOOPS.register_module()
+class FusedValLoop(_FusedEvaluation, ValLoop):
+    stage = 'val'
+
+
+@LOOPS.register_module()
+class FusedTestLoop(_FusedEvaluation, TestLoop):
+    """A test dataset that states no size or padding takes those of validation."""
+
+    stage = 'test'
+
+    def __init__(self, runner: Runner, dataloader: Any, evaluator: Any) -> None:
+        validation = value_at(runner.cfg.to_dict(), 'val_dataloader.dataset', {})
+        inherited = {key: validation[key] for key in ('img_size', 'padding') if key in validation}
+        super().__init__(runner, {**dataloader, 'dataset': {**inherited, **dataloader['dataset']}}, evaluator)

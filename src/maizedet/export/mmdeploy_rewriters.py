@@ -19,7 +19,7 @@ def best_candidates(self: Any, inputs: Tensor, *args: Any, **kwargs: Any) -> tup
     if top_k > 0:
         count = torch.minimum(count, torch.tensor(top_k))
     best, places = torch.topk(pairs, count, dim=1)  # type: ignore[arg-type]
-    cells = torch.div(places, self.head.num_classes, rounding_mode='trunc')
-    boxes = boxes.gather(1, cells[..., None].expand(-1, -1, 4 + self.head.coder.oriented))
-    boxes = boxes if self.head.coder.oriented else bbox_cxcywh_to_xyxy(boxes)
-    return torch.cat((boxes, best[..., None]), dim=2), places - cells * self.head.num_classes
+    cells = torch.div(places, self.num_classes, rounding_mode='trunc')
+    boxes = boxes.gather(1, cells[..., None].expand(-1, -1, 4 + self.oriented))
+    boxes = boxes if self.oriented else bbox_cxcywh_to_xyxy(boxes)
+    return torch.cat((boxes, best[..., None]), dim=2), places - cells * self.num_classes

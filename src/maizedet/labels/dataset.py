@@ -44,7 +44,7 @@ class Shape(NamedTuple):
 
     name: str
     points: list[Point]
-    kind: Literal['upright', 'oriented', 'polygon']
+    kind: Literal['axis-aligned', 'oriented', 'polygon']
     difficult: bool = False
     crowd: bool = False
     score: float | None = None
@@ -167,8 +167,8 @@ class LabelledSet:
     def conversion_note(self, oriented: bool) -> str | None:
         """What happens to these labels under a model or format with that kind of box."""
         kinds = Counter(shape.kind for photo in self.photos for shape in photo.objects)
-        if oriented and kinds['upright']:
-            note = f'{kinds["upright"]} axis-aligned boxes become oriented ones with no tilt'
+        if oriented and kinds['axis-aligned']:
+            note = f'{kinds["axis-aligned"]} axis-aligned boxes become oriented ones with no tilt'
             return note + (': no angle can be learned from these labels' if len(kinds) == 1 else '')
         if not oriented and (others := kinds['oriented'] + kinds['polygon']):
             return f'{others} oriented boxes and polygons become their axis-aligned envelopes'

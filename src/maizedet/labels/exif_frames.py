@@ -21,9 +21,9 @@ def in_stored_frame(
             f'labelled at {size[0]} x {size[1]}, but {name} is {header.size[0]} x {header.size[1]}: '
             f'it was {cause} after labelling'
         )
-    if header.orientation == 1 or sheet.states_upright:
+    if header.orientation == 1 or sheet.states_displayed:
         return False
-    inferred = _frame_of_written_boxes(shapes, sheet.written_upright or [], header)
+    inferred = _frame_of_written_boxes(shapes, sheet.written_boxes or [], header)
     # A tool that reopens our file shows the stored frame and saves that size, though no box may have moved.
     if size and header.size != header.stored_size and (size == header.size or inferred != 'upright'):
         return size == header.stored_size
@@ -52,6 +52,6 @@ def _frame_of_written_boxes(shapes: list[Shape], written: list[list[float]], hea
         if shape.points:
             x1, y1, x2, y2 = shape.bounds
             centre = (x1 + x2) / 2, (y1 + y2) / 2
-            upright, stored = gap(centre), gap(header.to_upright(*centre))
-            lead += (upright < stored) - (stored < upright)
+            displayed, stored = gap(centre), gap(header.to_displayed(*centre))
+            lead += (displayed < stored) - (stored < displayed)
     return 'upright' if lead > 0 else 'stored' if lead < 0 else None

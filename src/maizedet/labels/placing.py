@@ -36,7 +36,7 @@ def place_shapes(sheet: Sheet, header: Header, exif_frame: str | None, findings:
             if (key := (name, *points)) in seen:
                 findings.note('objects that repeat an earlier one exactly, and were kept', sheet.file)
             seen.add(key)
-            points = [header.to_upright(x, y) for x, y in points] if stored else points
+            points = [header.to_displayed(x, y) for x, y in points] if stored else points
             shapes.append(Shape(name, points, shape.kind, shape.difficult, shape.crowd))
     return shapes
 

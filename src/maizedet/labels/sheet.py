@@ -15,7 +15,7 @@ class Sheet:
     """``shapes`` gives each shape with its place in the file. It is called only if no better format has the photo.
 
     ``stored_frame`` is the writing tool's habit with EXIF orientation, for when the declared size does not decide.
-    ``written_upright`` has the ``(x1, y1, x2, y2)`` of the boxes as we wrote them, where the file records that.
+    ``written_boxes`` has the ``(x1, y1, x2, y2)`` of the boxes as we wrote them, where the file records that.
     ``format`` is the title of the file's variety, and ``family`` the name of the ``Format`` that read it.
     """
 
@@ -29,10 +29,10 @@ class Sheet:
     normalised: bool = False
     split: str | None = None
     classes: Callable[[], list[str]] = field(default=list)
-    states_upright: bool = False
+    states_displayed: bool = False
     embedded: Callable[[], bytes] | None = None
     empty: bool = False
-    written_upright: list[list[float]] | None = None
+    written_boxes: list[list[float]] | None = None
     family: str = ''
 
 
@@ -41,7 +41,7 @@ def rectangle(x1: float, y1: float, x2: float, y2: float) -> list[Point]:
     return [(left, top), (right, top), (right, bottom), (left, bottom)]
 
 
-def turned(
+def rotated_box(
     name: str, cx: float, cy: float, width: float, height: float, angle: float, difficult: bool = False
 ) -> Shape:
     """An oriented box. Plain arithmetic, as NumPy is slow on one box at a time."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from maizedet.core.boxes import from_xyxy, to_corners
 from maizedet.core.errors import UserError, brief
+from maizedet.core.journal import check_complete
 from maizedet.core.parsing import LabelError, expecting, naming, number, read_json, read_lines
 from maizedet.core.progress import log
 from maizedet.core.results import Result, read_results
@@ -32,6 +33,7 @@ def load_results(path: Path, dataset: LabelledSet) -> list[Result]:
 
     The last two omit empty photos, so each photo of a split that they mention gets a result.
     """
+    check_complete(path)
     if path.is_dir():
         found = _yolo_text(path, dataset)
     elif path.is_file() and _starts_a_list(path):

@@ -17,12 +17,14 @@ def limit_for(photos: list[Photo]) -> int:
     return detection_limit(len(photo.objects) for photo in photos)
 
 
-def predict_photos(network: Network, photos: list[Photo], score_thr: float | None = None) -> Iterator[Result]:
+def predict_photos(
+    network: Network, photos: list[Photo], score_thr: float | None = None, limit: int | None = None
+) -> Iterator[Result]:
     """Each photo's detections of all classes down to the score floor, as mAP needs them.
 
     The limit never drops one that passes ``score_thr``, which by default is the model's own.
     """
-    score_thr, limit = network.info.score_thr if score_thr is None else score_thr, limit_for(photos)
+    score_thr, limit = network.info.score_thr if score_thr is None else score_thr, limit or limit_for(photos)
     limited = Predictor(network, min(SCORE_FLOOR, score_thr), all_classes=True, max_detections=limit)
     unlimited = Predictor(network, score_thr, all_classes=True)
     decoded = prefetched(lambda photo: photo.pixels(network.info.img_size), photos)

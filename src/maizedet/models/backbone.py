@@ -9,7 +9,14 @@ from .layers import BlockChoices, LayerBuilder
 
 @MODELS.register_module()
 class YOLO11Backbone(nn.Module):
-    """Gives maps at strides 4 to 32. A layer's name ends in its level: level n has stride 2 ** n."""
+    """Gives maps at strides 4 to 32. A layer's name ends in its level: level n has stride 2 ** n.
+
+    Args:
+        scale: ``n``, ``s`` or ``m``.
+        blocks: Registered blocks to use in place of the named layers.
+    """
+
+    out_strides = (4, 8, 16, 32)
 
     def __init__(self, scale: str = 'n', blocks: BlockChoices | None = None) -> None:
         super().__init__()

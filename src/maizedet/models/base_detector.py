@@ -1,4 +1,4 @@
-"""What training and prediction ask of any detector, ours or another library's."""
+"""What training and prediction ask of any detector."""
 
 import inspect
 from abc import abstractmethod
@@ -7,33 +7,41 @@ from typing import Any
 import torch
 from mmdet.structures import DetDataSample
 from mmengine.model import BaseModel
-from mmengine.structures import InstanceData
-from torch import Tensor
+from torch import Tensor, nn
 
-from maizedet.core.letterbox import Letterbox
-from maizedet.core.postprocess import SCORE_FLOOR, select_boxes
+from maizedet.core.postprocess import MAX_DETECTIONS
 from maizedet.registry import MODELS
 
-from .heads.base import Config
+from .instances import predicted_instances
+from .preprocessor import as_preprocessed
+
+Config = dict[str, Any]
 
 
 class BaseDetector(BaseModel):
     """Answers ``loss``, ``predict`` and ``tensor`` as MMDetection's detectors do.
 
-    A subclass has a ``head`` with ``num_classes`` and a ``coder``.
+    It does not derive from theirs, as importing that takes every model of the library with it, and seconds.
     """
 
-    head: Any
+    num_classes: int
+    oriented: bool
+    nms_iou: float
+    max_detections = MAX_DETECTIONS  # in `predict`; a validation loop raises it for crowded photos
 
-    def __init__(self, data_preprocessor: Config | None = None) -> None:
-        super().__init__(MODELS.build(data_preprocessor or {'type': 'PixelPreprocessor'}))
+    def __init__(self, data_preprocessor: Config | nn.Module | None = None) -> None:
+        preprocessor = data_preprocessor or {'type': 'PixelPreprocessor'}
+        super().__init__(preprocessor if isinstance(preprocessor, nn.Module) else MODELS.build(preprocessor))
 
     def init_weights(self) -> None:
-        """Every layer starts as its constructor left it."""
+        """A part without this method keeps the weights that its constructor gave it."""
+        for part in self.children():
+            if hasattr(part, 'init_weights'):
+                part.init_weights()
 
     def forward(self, inputs: Tensor, data_samples: list[DetDataSample] | None = None, mode: str = 'tensor') -> Any:
         if mode == 'tensor':
-            return self.tensor(inputs)
+            return self._forward(inputs)
         if mode not in ('loss', 'predict') or data_samples is None:
             raise ValueError(f"mode is 'tensor', or 'loss' or 'predict' with data samples; got {mode!r}")
         return getattr(self, mode)(inputs, data_samples)
@@ -42,61 +50,46 @@ class BaseDetector(BaseModel):
     def loss(self, inputs: Tensor, data_samples: list[DetDataSample]) -> dict[str, Tensor]: ...
 
     @abstractmethod
-    def dense(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """Each image's boxes as (cx, cy, w, h[, angle]), and their class scores, before our threshold and NMS."""
+    def decode(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Each preprocessed image's boxes as (cx, cy, w, h[, angle]), and their class scores, before our NMS."""
 
-    def tensor(self, inputs: Tensor) -> Any:
-        return self.dense(inputs)
+    def _forward(self, inputs: Tensor) -> Any:
+        return self.decode(inputs)
 
-    def dense_and_losses(
-        self, inputs: Tensor, data_samples: list[DetDataSample]
-    ) -> tuple[tuple[Tensor, Tensor], dict[str, Tensor]]:
-        return self.dense(inputs), self.loss(inputs, data_samples)
+    def dense(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """``decode`` for an RGB batch from 0 to 1."""
+        return self.decode(as_preprocessed(images, self.data_preprocessor))
 
     def candidates(self, pixels: Tensor, score_thr: Tensor | float) -> tuple[Tensor, Tensor]:
-        """At least those that reach the threshold, for one image of (H, W, 3) RGB bytes."""
-        boxes, scores = self.dense(as_batch(pixels))
+        """At least the boxes that reach the threshold, for one image of (H, W, 3) RGB bytes."""
+        boxes, scores = self.decode(self.as_inputs(pixels))
         return boxes[0], scores[0]
 
-    @torch.no_grad()
-    def predict(self, inputs: Tensor, data_samples: list[DetDataSample]) -> list[DetDataSample]:
-        """Sets ``pred_instances``, in pixels of the photo whose ``ori_shape`` was letterboxed to ``inputs``."""
-        return self._with_instances(self.dense(inputs), inputs, data_samples)
+    def as_inputs(self, pixels: Tensor) -> Tensor:
+        """One image of (H, W, 3) RGB bytes as a preprocessed batch."""
+        return as_preprocessed(pixels[None].permute(0, 3, 1, 2).float() * (1 / 255), self.data_preprocessor)
 
     @torch.no_grad()
+    def predict(self, inputs: Tensor, data_samples: list[DetDataSample], rescale: bool = True) -> list[DetDataSample]:
+        """Sets each sample's ``pred_instances``, in pixels of the photo if ``rescale`` and else of the input."""
+        return self._with_instances(self.decode(inputs), data_samples, rescale)
+
     def validate(self, inputs: Tensor, data_samples: list[DetDataSample]) -> list[DetDataSample]:
-        """Also sets the batch's ``loss`` on each sample."""
-        dense, losses = self.dense_and_losses(inputs, data_samples)
-        for sample in data_samples:
-            sample.loss = float(sum(losses.values()))
-        return self._with_instances(dense, inputs, data_samples)
+        """As ``predict``. A detector that has the batch's loss for little more work also sets it on each sample."""
+        return self.predict(inputs, data_samples)
 
     def _with_instances(
-        self, dense: tuple[Tensor, Tensor], inputs: Tensor, data_samples: list[DetDataSample]
+        self, dense: tuple[Tensor, Tensor], data_samples: list[DetDataSample], rescale: bool = True
     ) -> list[DetDataSample]:
-        coder = self.head.coder
-        all_boxes, all_scores = (part.cpu().numpy() for part in dense)
-        for sample, cell_boxes, cell_scores in zip(data_samples, all_boxes, all_scores, strict=True):
-            height, width = sample.ori_shape
-            letterbox = sample.get('letterbox') or Letterbox(width, height, max(inputs.shape[2:]))
-            found = select_boxes(cell_boxes, cell_scores, letterbox, SCORE_FLOOR, coder.nms_iou)
-            boxes, scores, labels = map(torch.from_numpy, found)
-            sample.pred_instances = InstanceData(
-                bboxes=coder.to_instances(boxes.float()), scores=scores.float(), labels=labels
-            )
+        metas = [sample.metainfo for sample in data_samples]
+        predicted = predicted_instances(dense, metas, self.nms_iou, self.max_detections, rescale)
+        for sample, instances in zip(data_samples, predicted, strict=True):
+            sample.pred_instances = instances
         return data_samples
 
-    def use_memory_format(self, memory_format: torch.memory_format) -> None:
-        torch.nn.Module.to(self, memory_format=memory_format)  # type: ignore[call-overload]
-        self.data_preprocessor.memory_format = memory_format
-
     def fuse(self) -> None:
-        """Turn each of our blocks that has a cheaper inference form into it. There is no way back to training."""
+        """Turns each of our blocks that has a cheaper inference form into it. There is no way back to training."""
         self.eval()
         for module in list(self.modules())[1:]:
             if inspect.ismethod(getattr(module, 'fuse', None)):
                 module.fuse()
-
-
-def as_batch(pixels: Tensor) -> Tensor:
-    return pixels[None].permute(0, 3, 1, 2).float() * (1 / 255)

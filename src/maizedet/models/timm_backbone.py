@@ -1,6 +1,7 @@
 """Any of timm's networks as a backbone."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,8 +11,6 @@ from torch import Tensor, nn
 
 from maizedet.core.errors import UserError
 from maizedet.registry import MODELS
-
-STRIDES = (4, 8, 16, 32)
 
 
 def timm_network(name: str, **options: Any) -> Any:
@@ -24,7 +23,7 @@ def timm_network(name: str, **options: Any) -> Any:
 
 
 def _check_loaded(network: nn.Module, file: str) -> None:
-    """timm loads some feature extractors leniently, so another network's file would leave a random start."""
+    """timm loads some feature extractors leniently, so another network's file would leave the weights random."""
     stored = {float(value.float().abs().max()) for value in load_file(file).values()}
     if not all(float(value.abs().max()) in stored for value in network.state_dict().values() if value.ndim == 4):
         raise ValueError(f'{file} holds another network')
@@ -32,21 +31,38 @@ def _check_loaded(network: nn.Module, file: str) -> None:
 
 @MODELS.register_module()
 class TimmBackbone(nn.Module):
-    """Gives maps at strides 4 to 32. It is built at random; a run calls ``load_pretrained`` before its first step."""
+    """Takes RGB from 0 to 1, and normalises it as the network was trained. ``init_weights`` loads the ImageNet weights.
 
-    def __init__(self, name: str, scale: str = 'n') -> None:
+    Args:
+        name: timm's name for the network and its weights.
+        out_strides: The maps to give.
+        pretrained: Whether ``init_weights`` loads them, from the Hugging Face hub or its cache.
+        weights_file: A ``.safetensors`` file to load them from instead.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        out_strides: Sequence[int] = (4, 8, 16, 32),
+        pretrained: bool = True,
+        weights_file: str | None = None,
+    ) -> None:
         super().__init__()
         self.name, self.network = name, timm_network(name, features_only=True)
+        self.out_strides, self.pretrained, self.weights_file = tuple(out_strides), pretrained, weights_file
         strides = self.network.feature_info.reduction()
-        if not set(STRIDES) <= set(strides):
-            raise UserError(f'{name} gives maps at strides {strides}; a backbone needs {STRIDES}')
-        self.kept = [strides.index(stride) for stride in STRIDES]
+        if not set(out_strides) <= set(strides):
+            raise UserError(f'{name} gives maps at strides {strides}; a backbone needs {self.out_strides}')
+        self.kept = [strides.index(stride) for stride in out_strides]
         self.out_channels = tuple(self.network.feature_info.channels()[index] for index in self.kept)
         # One figure for all three channels: they differ by little, and one each would cost an INT8 model half its time.
         self.mean, self.std = (fmean(self.network.pretrained_cfg[key]) for key in ('mean', 'std'))
 
-    def load_pretrained(self, file: str | None, setting: str) -> None:
-        """The published weights, from the Hugging Face hub or its cache, or else from the ``file`` in that setting."""
+    def init_weights(self, setting: str = 'model.backbone.weights_file') -> None:
+        """``setting`` is where a config names the file, for the message."""
+        file = self.weights_file
+        if not self.pretrained:
+            return
         if file and not (Path(file).is_file() and file.endswith('.safetensors')):
             raise UserError(f'{file}: no such .safetensors file, which should hold the weights of {self.name}')
         logging.getLogger('timm').setLevel(logging.ERROR)  # it would list the classifier's weights as unexpected

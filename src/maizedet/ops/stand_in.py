@@ -14,15 +14,17 @@ from maizedet.core.boxes import to_corners
 from maizedet.core.errors import UserError
 from maizedet.core.iou import intersection_areas, intersection_matrix
 
+from . import roi_align
+
 
 def _boxes(tensor: Tensor) -> np.ndarray:
     return tensor.detach()[:, :5].cpu().double().numpy()
 
 
 def nms(boxes: Tensor, scores: Tensor, *, iou_threshold: float, offset: int) -> Tensor:
-    from torchvision.ops import nms as upright_nms
+    from torchvision.ops import nms as axis_aligned_nms
 
-    return upright_nms(boxes.float() + boxes.new_tensor([0, 0, offset, offset]), scores.float(), iou_threshold)
+    return axis_aligned_nms(boxes.float() + boxes.new_tensor([0, 0, offset, offset]), scores.float(), iou_threshold)
 
 
 def nms_rotated(
@@ -52,10 +54,36 @@ def sort_vertices(vertices: Tensor, mask: Tensor, num_valid: Tensor) -> Tensor:
     return torch.cat((corners, order[..., :1]), dim=2).int()
 
 
+def _focal_losses(logits: Tensor, labels: Tensor, weights: Tensor, gamma: float, alpha: float) -> Tensor:
+    """A label that equals the number of classes is the background."""
+    from torchvision.ops import sigmoid_focal_loss
+
+    targets = F.one_hot(labels, logits.shape[1] + 1)[:, :-1].to(logits.dtype)
+    losses = sigmoid_focal_loss(logits, targets, alpha, gamma)
+    return losses * weights[labels, None] if weights.numel() else losses
+
+
+def focal_loss_forward(logits: Tensor, labels: Tensor, weights: Tensor, out: Tensor, **settings: float) -> None:
+    """MMDetection calls this pair only on a GPU."""
+    out.copy_(_focal_losses(logits, labels, weights, **settings))
+
+
+def focal_loss_backward(logits: Tensor, labels: Tensor, weights: Tensor, out: Tensor, **settings: float) -> None:
+    with torch.enable_grad():
+        leaf = logits.detach().requires_grad_()
+        out.copy_(torch.autograd.grad(_focal_losses(leaf, labels, weights, **settings).sum(), leaf)[0])
+
+
 SERVED: dict[str, Callable[..., Any]] = {
     'nms': nms,
     'nms_rotated': nms_rotated,
     'box_iou_rotated': box_iou_rotated,
+    'roi_align_forward': roi_align.forward,
+    'roi_align_backward': roi_align.backward,
+    'roi_align_rotated_forward': roi_align.rotated_forward,
+    'roi_align_rotated_backward': roi_align.rotated_backward,
+    'sigmoid_focal_loss_forward': focal_loss_forward,
+    'sigmoid_focal_loss_backward': focal_loss_backward,
     'diff_iou_rotated_sort_vertices_forward': sort_vertices,
 }
 

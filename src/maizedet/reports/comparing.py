@@ -43,7 +43,7 @@ class Comparison:
 
     def rows(self) -> list[list[str]]:
         keys = list(dict.fromkeys(key for row in self.figures.values() for key in row))
-        rows = [['model', 'boxes', 'start', 'epochs', 'px', *keys, *Facts.HEADINGS]]
+        rows = [['model', 'boxes', 'initialisation', 'epochs', 'px', *keys, *Facts.HEADINGS]]
         for name, facts in self.facts.items():
             figures = [f'{100 * self.figures[name][key]:.1f}' if key in self.figures[name] else '-' for key in keys]
             training = facts.start, str(facts.epochs or '-'), str(facts.img_size or '-')

@@ -1,6 +1,7 @@
 """Predictions as label files. They gather in a hidden results file, and become labels once every photo is done."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from maizedet.core.progress import log
 from maizedet.core.results import Result, read_results
 from maizedet.labels import LabelledSet, Photo, Shape
 from maizedet.labels.layout import fold, yolo_label_folder
+from maizedet.labels.reading import read_leniently
 from maizedet.labels.writing import FORMATS, write_labels
 from maizedet.runtime.sources import Frame, Series
 
@@ -59,7 +61,9 @@ class PreLabels(ResumableOutput):
 
 def _as_photo(result: Result, path: Path) -> Photo:
     shapes = [
-        Shape(name, [(x, y) for x, y in corners], 'oriented' if result.oriented else 'upright', score=round(score, 4))
+        Shape(
+            name, [(x, y) for x, y in corners], 'oriented' if result.oriented else 'axis-aligned', score=round(score, 4)
+        )
         for name, corners, score in zip(result.names, result.corners.tolist(), result.scores.tolist(), strict=True)
     ]
     return Photo(result.image, path, read_header(path), shapes)
@@ -73,9 +77,13 @@ def _not_yet_labelled(frames: list[Frame], folder: Path) -> list[Frame]:
         files = place.glob('*') if place else ()
         return {fold(path.stem) for path in files if path.suffix.lower() in ('.json', '.xml', '.txt')}
 
+    in_other_files: set[Path | None] = set()  # such as one COCO file or CSV table for many photos
+    with suppress(UserError):  # a folder without labels is no mistake here
+        in_other_files = {photo.path for photo in read_leniently(folder)[0].photos}
+
     def is_labelled(frame: Frame) -> bool:
         target = absolute(folder / frame.name)
-        return any(
+        return target in in_other_files or any(
             fold(target.stem) in label_stems(place) for place in (target.parent, yolo_label_folder(target.parent))
         )
 

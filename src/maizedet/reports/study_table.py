@@ -45,7 +45,7 @@ class StudyTable:
         differences = {name: difference(resampled[name], resampled[baseline]) for name in others}
 
         keys = list(dict.fromkeys(key for own in runs.values() for key in own[0].figures))
-        rows = [['model', 'start', 'epochs', 'px', *keys, 'gain', 'from', 'to', 'verdict', *Facts.HEADINGS]]
+        rows = [['model', 'initialisation', 'epochs', 'px', *keys, 'gain', 'from', 'to', 'verdict', *Facts.HEADINGS]]
         for name, own in runs.items():
             facts, gap = own[0].facts, differences.get(name)
             facts = replace(facts, milliseconds=float(np.median([run.facts.milliseconds or 0 for run in own])))

@@ -23,10 +23,10 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count() or 1
 
 
-def thread_count(wanted: int | None) -> int:
-    if wanted is not None and wanted < 1:
-        raise UserError(f'threads is {wanted}; it must be at least 1')
-    return wanted or usable_cores()
+def thread_count(threads: int | None) -> int:
+    if threads is not None and threads < 1:
+        raise UserError(f'threads is {threads}; it must be at least 1')
+    return threads or usable_cores()
 
 
 def conditions(root: Path = Path('/')) -> dict[str, str]:

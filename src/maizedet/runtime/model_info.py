@@ -5,15 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from maizedet.core.errors import UserError
-from maizedet.core.letterbox import MAX_IMG_SIZE, MAX_MARGIN, SIZE_MULTIPLE, Letterbox
+from maizedet.core.letterbox import MAX_IMG_SIZE, MAX_PADDING, SIZE_MULTIPLE, Letterbox
+
+# The fields that files hold under another key.
+STORED_KEYS = {'padding': 'margin', 'initialisation': 'start'}
 
 
 @dataclass(frozen=True)
 class ModelInfo:
     """``score_thr`` had the best F1 on the validation photos. Photos are known by a hash of their content.
 
-    ``start`` and ``epochs`` say how it was trained. An export records ``parameters`` and ``gflops``, which its graph
-    does not show.
+    ``initialisation`` and ``epochs`` say how it was trained. An export records ``parameters`` and ``gflops``, which
+    its graph does not show.
     """
 
     classes: list[str]
@@ -24,9 +27,9 @@ class ModelInfo:
     synthetic: bool = False
     trained_on: list[str] = field(default_factory=list)
     validated_on: list[str] = field(default_factory=list)
-    margin: int = 0
+    padding: int = 0
     square: bool = False
-    start: str = 'not recorded'
+    initialisation: str = 'not recorded'
     epochs: int = 0
     parameters: int = 0
     gflops: float = 0.0
@@ -41,18 +44,23 @@ class ModelInfo:
             type(self.img_size) is int and 0 < self.img_size <= MAX_IMG_SIZE and self.img_size % SIZE_MULTIPLE == 0
         ):
             raise ValueError(f'the image size must be a multiple of {SIZE_MULTIPLE} up to {MAX_IMG_SIZE}')
-        if not (type(self.margin) is int and 0 <= self.margin <= MAX_MARGIN):
-            raise ValueError(f'the margin must be from 0 to {MAX_MARGIN}')
+        if not (type(self.padding) is int and 0 <= self.padding <= MAX_PADDING):
+            raise ValueError(f'the padding must be from 0 to {MAX_PADDING}')
         if not (0 <= self.score_thr <= 1 and 0 < self.nms_iou <= 1):
             raise ValueError('thresholds must be from 0 to 1')
-        if not (type(self.start) is str and min(self.epochs, self.parameters, self.gflops) >= 0):
-            raise ValueError('the start must be text, and the counts must not be negative')
+        if not (type(self.initialisation) is str and min(self.epochs, self.parameters, self.gflops) >= 0):
+            raise ValueError('the initialisation must be text, and the counts must not be negative')
 
     def letterbox(self, size: tuple[int, int]) -> Letterbox:
-        return Letterbox(*size, self.img_size, self.margin, self.square)
+        return Letterbox(*size, self.img_size, self.padding, self.square)
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {STORED_KEYS.get(name, name): value for name, value in asdict(self).items()}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> 'ModelInfo':
+        names = {key: name for name, key in STORED_KEYS.items()}
+        return cls(**{names.get(key, key): value for key, value in stored.items()})
 
 
 def check_format_version(path: Path, version: Any, newest: int) -> None:

@@ -46,7 +46,7 @@ class OnnxNetwork:
         try:
             described = json.loads(metadata[METADATA_KEY])
             check_format_version(path, described['format_version'], FORMAT_VERSION)
-            self.info, self.precision = ModelInfo(**described['info']), str(described['precision'])
+            self.info, self.precision = ModelInfo.from_dict(described['info']), str(described['precision'])
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise UserError(f'{path}: its description is not valid ({type(error).__name__}: {error})') from None
         self.from_mmdeploy = outputs == MMDEPLOY_OUTPUTS

@@ -11,7 +11,7 @@ from maizedet.core.errors import UserError
 from maizedet.core.images import Header, encode_jpeg
 from maizedet.core.progress import track
 from maizedet.labels.dataset import SYNTHETIC_MARKER, LabelledSet, Photo, Shape
-from maizedet.labels.sheet import turned
+from maizedet.labels.sheet import rotated_box
 from maizedet.labels.writing import write_dataset
 
 WIDTH, HEIGHT = 512, 384
@@ -105,4 +105,4 @@ def draw_plant(pixels: np.ndarray, rng: np.random.Generator, root: np.ndarray, s
             pixels, crown, angle + spread, size * rng.uniform(45, 75), width * 0.8, green * rng.uniform(0.8, 1.2), bend
         )
     cx, cy = ((root + collar) / 2).tolist()
-    return turned('rsj', cx, cy, length, width, angle)
+    return rotated_box('rsj', cx, cy, length, width, angle)

@@ -1,165 +1,141 @@
-"""One training run, from a loaded config and dataset to a filled run folder."""
+"""One training run, from a loaded config to a filled run folder."""
 
 import os
 import platform
-from collections import Counter
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import torch
 from mmengine.config import Config
-from mmengine.dist import get_world_size, is_main_process
+from mmengine.dist import get_world_size
 from mmengine.runner import Runner
 
-from maizedet.checkpoints.format import Checkpoint, check_description
-from maizedet.checkpoints.warm_start import Start
+from maizedet.checkpoints.description import describe
+from maizedet.checkpoints.format import Checkpoint
 from maizedet.core.errors import UserError, brief
-from maizedet.core.files import atomic_write
+from maizedet.core.nested import of_type
 from maizedet.core.progress import log
-from maizedet.engine.folder import CONFIG, Row
-from maizedet.engine.hooks import ProgressHook, RunFolderHook
-from maizedet.engine.optimiser import NonFiniteError
-from maizedet.engine.resuming import check_same_run, identity
-from maizedet.engine.runner import DeviceRunner, bare_model, find_hook
-from maizedet.hardware import best_precision, keep_freed_memory
+from maizedet.datasets.photo_dataset import read_source
+from maizedet.engine.hooks import InitHook, ProgressHook, RunFolderHook
+from maizedet.engine.hooks.lookup import bare_model, find_hook
+from maizedet.engine.optim import NonFiniteError
+from maizedet.hardware import keep_freed_memory
 from maizedet.labels import LabelledSet
-from maizedet.metrics.evaluation import FALLBACK_THRESHOLD
-from maizedet.runtime import ModelInfo
+from maizedet.registry import MODELS
+from maizedet.reports.history import Row
 
-from .deriving import chosen_recipe, is_oriented, runner_settings, settle
-from .starts import begin, load_teacher
+from .adopting import datasets_of
+from .filling import fill
+from .recipe import describe_recipe
+from .review import review
+from .runner import DeviceRunner
 
 MOST_WORKERS = 8
-# A larger validation batch falls out of a CPU's cache, and runs slower.
-CPU_VALIDATION_PIXELS = 640 * 640
+
+
+def read_data(config: Config) -> dict[str, LabelledSet]:
+    """What the training and validation datasets name, each place read once."""
+    read, datasets = cache(read_source), datasets_of(config)
+    if datasets['train'].data_root is None:
+        log.warning('no --data given: training on the generated, synthetic sample of maize rows')
+    return {
+        role: read(*map(datasets[role].get, ('data_root', 'exif_frame', 'label_format')), datasets[role].split == 'all')
+        for role in ('train', 'val')
+    }
+
+
+def fill_for_machine(config: Config, data: dict[str, LabelledSet], device: torch.device) -> Config:
+    # On a CPU, workers would only take cores from the network. Where they are spawned, each would copy the cache.
+    forks = device.type != 'cpu' and platform.system() == 'Linux'
+    workers = min(MOST_WORKERS, (os.cpu_count() or 1) // get_world_size()) if forks else 0
+    with building():
+        return fill(config, data, get_world_size(), workers, on_cpu=device.type == 'cpu')
 
 
 def run_training(
     config: Config,
-    dataset: LabelledSet,
+    data: dict[str, LabelledSet],
     folder: Path,
     device: torch.device,
     flags: dict[str, Any],
-    resumed: Checkpoint | None = None,
-    start: Start | None = None,
+    resumed: tuple[Path, Checkpoint] | None = None,
 ) -> Row:
     """Trains to the last epoch, and returns the best epoch's row of results."""
-    _review_classes(config, dataset)
-    named_teacher = config.recipe.get('teacher')
-    config, reason = settle(config, dataset, get_world_size())
-    teacher = load_teacher(config, device, may_go_without=not (resumed or named_teacher))
-    recipe = f'{chosen_recipe(config).describe(config.batch_size * get_world_size())}: {reason}'
-    this_run = identity(config, dataset, flags, get_world_size())
-    if resumed and resumed.training:
-        check_same_run(resumed.training['identity'], this_run, folder)
-        log.info(f'resuming after epoch {resumed.epoch} of {config.epochs}')
+    filled = fill_for_machine(config, data, device)
+    review(filled, data, get_world_size())
+    _settle_default_teacher(config, filled, resumed and resumed[1])
+    with building():
+        describe(filled.model.to_dict(), filled.default_scope)  # else the run would save what cannot be opened
+        runner = DeviceRunner(filled, data, folder, device)
+    find_hook(runner, RunFolderHook).flags = flags
+    if resumed:
+        initialisation = find_hook(runner, InitHook)
+        initialisation.resumed_path, initialisation.resumed = resumed
 
-    precision = best_precision(device) if config.precision == 'auto' else config.precision
-    runner = _build_runner(config, dataset, folder, device, precision)
-    model = bare_model(runner)
-    parameters = sum(parameter.numel() for parameter in model.parameters())
-    log.info(f'{parameters:,} parameters, {config.img_size} px, {config.epochs} epochs, seed {config.seed}')
-    log.info(f'on {device} with {torch.get_num_threads()} threads, in {precision}')
-    log.info(f'recipe: {recipe}')
-    model.teacher = teacher
-    info = resumed.info if resumed else _describe(config, dataset, model.head.coder, start, begin(model, config, start))
-
-    recorder = find_hook(runner, RunFolderHook)
-    recorder.begin(info, this_run, resumed)
-    if is_main_process():
-        with atomic_write(folder / CONFIG) as file:
-            # MMEngine expands {{...}} even inside quotes, by which a class name could break out of them.
-            file.write(config.pretty_text.replace('{{', r'{\x7b').encode('utf-8', 'backslashreplace'))
+    parameters = sum(parameter.numel() for parameter in bare_model(runner).parameters())
+    size, epochs = filled.val_dataloader.dataset.img_size, filled.train_cfg.max_epochs
+    log.info(f'{parameters:,} parameters, {size} px, {epochs} epochs, seed {filled.randomness.seed}')
+    log.info(f'recipe: {describe_recipe(filled, get_world_size())}')
     if device.type == 'cpu':
         keep_freed_memory()
     _train(runner)
-    return recorder.best_row()
+    return find_hook(runner, RunFolderHook).best
 
 
-def _describe(config: Config, dataset: LabelledSet, coder: Any, start: Start | None, start_name: str) -> ModelInfo:
-    """A model has also seen whatever its starting weights were trained on."""
-    hashes = {split: {photo.digest for photo in dataset.split(split)} for split in ('train', 'val')}
-    trained_on = hashes['train'].union(start.trained_on if start else [])
-    if seen := hashes['val'] & trained_on:
-        log.warning(f'the starting model was trained on {len(seen)} validation photos, so their figures will read high')
-    return ModelInfo(
-        classes=dataset.classes,
-        oriented=coder.oriented,
-        img_size=config.img_size,
-        margin=config.margin,
-        nms_iou=coder.nms_iou,
-        score_thr=FALLBACK_THRESHOLD,
-        synthetic=dataset.synthetic,
-        trained_on=sorted(trained_on),
-        validated_on=sorted(hashes['val']),
-        start=start_name,
-        epochs=config.epochs,
-    )
+def _settle_default_teacher(config: Config, filled: Config, resumed: Checkpoint | None) -> None:
+    """A teacher that only the default recipe asked for is dropped, aloud, where it cannot be downloaded."""
+    for written, settings in zip(*(of_type(one.model, 'FeatureDistillation') for one in (config, filled)), strict=True):
+        if 'loss_weight' in written or written.get('weights_file') or not settings['loss_weight']:
+            continue
+        if resumed:
+            if (resumed.training or {})['identity']['settings'].get('model.distillation.loss_weight') == 0:
+                settings['loss_weight'] = 0.0
+            continue
+        try:
+            MODELS.build(settings).init_weights()
+        except UserError as error:
+            log.warning(f'training WITHOUT DISTILLATION, as {error}')
+            settings['loss_weight'] = 0.0
 
 
-def _review_classes(config: Config, dataset: LabelledSet) -> None:
-    counts = {
-        split: Counter(shape.name for photo in dataset.split(split) for shape in photo.objects)
-        for split in ('train', 'val')
-    }
-    for split, found in counts.items():
-        if not found:
-            raise UserError(f'{dataset.root}: the {split} split has no labelled object')
-    if list(config.classes) != dataset.classes:
-        log.info(
-            f"training the data's classes ({brief(dataset.classes, 50)}), "
-            f"not the config's ({brief(list(config.classes), 50)})"
-        )
-    if absent := [name for name in dataset.classes if name not in counts['train']]:
-        log.warning(f'classes with no training example, which the model cannot learn: {brief(absent, 20)}')
-    for names in dataset.similar_classes():
-        log.warning(f'these class names look alike, and are trained as different classes: {", ".join(names)}')
-    if note := dataset.conversion_note(is_oriented(config)):
-        log.warning(note)
-
-
-def _build_runner(config: Config, dataset: LabelledSet, folder: Path, device: torch.device, precision: str) -> Runner:
-    settings = runner_settings(config, dataset, precision, get_world_size())
-    # On a CPU, workers would only take cores from the network. Where they are spawned, each would copy the cache.
-    forks = device.type != 'cpu' and platform.system() == 'Linux'
-    loader = settings['train_dataloader']
-    loader.setdefault('num_workers', min(MOST_WORKERS, (os.cpu_count() or 1) // get_world_size()) if forks else 0)
-    loader.setdefault('persistent_workers', loader['num_workers'] > 0)
-    if device.type == 'cpu':
-        settings['val_dataloader']['batch_size'] = max(1, CPU_VALIDATION_PIXELS // config.img_size**2)
-    launcher = 'pytorch' if get_world_size() > 1 else 'none'
+@contextmanager
+def building() -> Iterator[None]:
+    """A config's components refuse a setting with any of these."""
     try:
-        check_description(config.model.to_dict())  # else the run would write checkpoints that cannot be opened
-        runner = DeviceRunner(
-            device, **settings, work_dir=str(folder), launcher=launcher, experiment_name=uuid4().hex, cfg=config
-        )
-        _ = runner.train_loop, runner.val_loop  # the Runner builds these, with their datasets, on first use
-    except (KeyError, TypeError, ValueError) as error:
-        raise UserError(f'the config does not build: {error}') from None
-    return runner
+        yield
+    except (KeyError, TypeError, ValueError, AssertionError, AttributeError, IndexError) as error:
+        raise UserError(f'the config does not build: {error.args[0] if error.args else repr(error)}') from None
 
 
 def _train(runner: Runner) -> None:
-    progress = find_hook(runner, ProgressHook)
+    progress = next((hook for hook in runner.hooks if isinstance(hook, ProgressHook)), None)
+    recorder = find_hook(runner, RunFolderHook)
     try:
         runner.train()
     except NonFiniteError as error:
+        photos = f'The batch showed {brief(progress.batch_photos(), 128)}. Check their labels, or ' if progress else ''
         raise UserError(
-            f'the {error} is not finite in epoch {runner.epoch + 1}, so training stopped, its checkpoints unharmed. '
-            f'The batch showed {brief(progress.batch_photos(), 128)}. Check their labels, or lower recipe.lr'
+            f'a {error} is not finite in epoch {len(recorder.history) + 1}, so training stopped, its checkpoints '
+            f'unharmed. {photos}lower optim_wrapper.optimizer.lr'
         ) from None
-    except (MemoryError, RuntimeError) as error:
-        if not (
-            isinstance(error, MemoryError | torch.OutOfMemoryError)
-            or 'allocate memory' in str(error)
-            or 'bad_alloc' in str(error)
+    except Exception as error:
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or re.search(
+            'allocate memory|bad_alloc', str(error)
         ):
+            loader = runner.cfg.train_dataloader
+            raise UserError(
+                f'out of memory; lower --batch-size (now {loader.batch_size}) '
+                f'or --img-size (now {loader.dataset.img_size})'
+            ) from None
+        if recorder.history:
             raise
-        config = runner.cfg
-        raise UserError(
-            f'out of memory; lower --batch-size (now {config.batch_size}) or --img-size (now {config.img_size})'
-        ) from None
+        with building():  # the Runner builds most parts only now
+            raise
     finally:
-        progress.close()
+        if progress:
+            progress.close()
         runner.visualizer.close()

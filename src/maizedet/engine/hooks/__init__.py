@@ -1,7 +1,17 @@
+from .batch_norm import BatchNormWarmupHook
+from .ema import WeightAverageHook
+from .initialisation import InitHook
 from .preview import BatchPreviewHook
 from .progress import ProgressHook
 from .run_folder import RunFolderHook
-from .schedule import ScheduleHook
-from .weight_average import WeightAverageHook
+from .seed import SeedHook
 
-__all__ = ['BatchPreviewHook', 'ProgressHook', 'RunFolderHook', 'ScheduleHook', 'WeightAverageHook']
+__all__ = [
+    'BatchNormWarmupHook',
+    'BatchPreviewHook',
+    'InitHook',
+    'ProgressHook',
+    'RunFolderHook',
+    'SeedHook',
+    'WeightAverageHook',
+]

@@ -3,18 +3,17 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mmengine.dist import master_only
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from maizedet.core.boxes import to_corners
-from maizedet.datasets.packing import instance_boxes
+from maizedet.datasets.base_transform import to_array
 from maizedet.registry import HOOKS
 from maizedet.reports.drawing import contact_sheet, draw_boxes, save_drawing
 
-from ..folder import BATCH
-
-MOST_TILES = 16
+BATCH, MOST_TILES = 'batch.jpg', 16
 
 
 @HOOKS.register_module()
@@ -28,6 +27,10 @@ class BatchPreviewHook(Hook):
         classes, tiles = runner.train_dataloader.dataset.metainfo['classes'], []
         for image, sample in zip(data_batch['inputs'][:MOST_TILES], data_batch['data_samples'], strict=False):
             names = [classes[label] for label in sample.gt_instances.labels.tolist()]
-            corners = to_corners(instance_boxes(sample.gt_instances))
-            tiles.append(draw_boxes(image.permute(1, 2, 0).numpy(), corners, names, classes))
+            corners = to_corners(to_array(sample.gt_instances.bboxes))
+            tiles.append(
+                draw_boxes(image.flip(0).permute(1, 2, 0).byte().contiguous().numpy(), corners, names, classes)
+            )
+        largest = np.max([tile.shape for tile in tiles], axis=0)  # MMDetection's pipelines give several sizes
+        tiles = [np.pad(tile, [(0, gap) for gap in largest - tile.shape], constant_values=255) for tile in tiles]
         save_drawing(contact_sheet(tiles), Path(runner.work_dir, BATCH))

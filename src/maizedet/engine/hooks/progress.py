@@ -5,16 +5,20 @@ from typing import Any
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from maizedet.core.progress import progress_bar
+from maizedet.core.progress import log, progress_bar
 from maizedet.registry import HOOKS
 
 
 @HOOKS.register_module()
 class ProgressHook(Hook):
-    """One bar for the whole run, with the time left. ``batch`` lets an error name the photos that caused it."""
+    """One bar for the whole run, with the time left. ``batch`` lets an error name the photos that caused it.
 
-    def __init__(self) -> None:
-        self.bar = progress_bar()
+    Args:
+        interval: Also logs the losses of every such batch.
+    """
+
+    def __init__(self, interval: int = -1) -> None:
+        self.bar, self.interval = progress_bar(), interval
         self.batch: Any = None
 
     def before_train(self, runner: Runner) -> None:
@@ -26,6 +30,9 @@ class ProgressHook(Hook):
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         self.bar.update(self.task, advance=1, description=f'epoch {runner.epoch + 1}/{runner.max_epochs}')
+        if self.every_n_inner_iters(batch_idx, self.interval):
+            losses = '  '.join(f'{name} {float(value.detach()):.3f}' for name, value in outputs.items())
+            log.info(f'epoch {runner.epoch + 1}, batch {batch_idx + 1}/{len(runner.train_dataloader)}  {losses}')
 
     def after_train(self, runner: Runner) -> None:
         self.close()
@@ -35,6 +42,4 @@ class ProgressHook(Hook):
             self.bar.stop()
 
     def batch_photos(self) -> list[str]:
-        return sorted(
-            {name for sample in self.batch['data_samples'] for name in sample.get('sources', [sample.img_path])}
-        )
+        return sorted({name for sample in self.batch['data_samples'] for name in sample.get('sources', ())})

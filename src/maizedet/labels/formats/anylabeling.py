@@ -60,8 +60,8 @@ def read(file: LabelFile) -> Iterator[Sheet]:
         photo_name=path.stem + (written.suffix if is_photo(Path(written.name)) else '.jpg'),
         declared_size=declared(document.get('imageWidth'), document.get('imageHeight')),
         stored_frame=not is_labelme and _ignores_exif(document.get('version')),
-        states_upright=document.get(FRAME_KEY) == 'upright' and bool(document.get('imageData')),
-        written_upright=boxes,
+        states_displayed=document.get(FRAME_KEY) == 'upright' and bool(document.get('imageData')),
+        written_boxes=boxes,
         embedded=(lambda: _embedded(path)) if document.get('imageData') else None,
         empty=not document['shapes'],
     )
@@ -125,10 +125,13 @@ def _shape(kind: str, name: object, item: dict[str, Any]) -> Shape:
     if kind == 'circle':
         radius = math.dist(*points)
         return Shape(
-            str(name), rectangle(xs[0] - radius, ys[0] - radius, xs[0] + radius, ys[0] + radius), 'upright', difficult
+            str(name),
+            rectangle(xs[0] - radius, ys[0] - radius, xs[0] + radius, ys[0] + radius),
+            'axis-aligned',
+            difficult,
         )
     if kind in ('rectangle', 'mask'):
-        return Shape(str(name), rectangle(min(xs), min(ys), max(xs), max(ys)), 'upright', difficult)
+        return Shape(str(name), rectangle(min(xs), min(ys), max(xs), max(ys)), 'axis-aligned', difficult)
     return Shape(str(name), points, 'oriented', difficult)  # `direction` is already in the points
 
 

@@ -289,13 +289,13 @@ def _shape(name: str, values: list[float], meaning: str) -> Shape:
     if meaning == 'outline':
         return Shape(name, pairs(values), 'oriented')
     if meaning == 'corners':
-        return Shape(name, rectangle(*values), 'upright')
+        return Shape(name, rectangle(*values), 'axis-aligned')
     left, top, width, height = values
     if width < 0 or height < 0:
         raise LabelError('the width or height is negative')
     if meaning == 'centre':
         left, top = left - width / 2, top - height / 2
-    return Shape(name, rectangle(left, top, left + width, top + height), 'upright')
+    return Shape(name, rectangle(left, top, left + width, top + height), 'axis-aligned')
 
 
 FORMAT = Format(name='csv', titles=('CSV',), rank=80, suffixes=TABLE_SUFFIXES, recognises=recognises, read=read)

@@ -14,7 +14,7 @@ from maizedet.core.parsing import LabelError, expecting, flag, number
 from ..dataset import SPLITS, LabelledSet, Photo, Shape, boxes_of
 from ..findings import Findings
 from ..format import Format, LabelFile, Writer
-from ..sheet import Placed, Sheet, declared, pairs, rectangle, turned
+from ..sheet import Placed, Sheet, declared, pairs, rectangle, rotated_box
 
 Annotations = list[tuple[str, dict[str, Any]]]
 
@@ -87,14 +87,14 @@ def _shape(name: str, item: dict[str, Any]) -> Shape | None:
     degrees = number(attributes.get('rotation') or 0, 'rotation') if isinstance(attributes, dict) else 0
     if len(bbox) == 4 and degrees:
         left, top, width, height = bbox
-        return turned(name, left + width / 2, top + height / 2, width, height, radians(degrees))
+        return rotated_box(name, left + width / 2, top + height / 2, width, height, radians(degrees))
     if len(rings) == 1 and (len(rings[0]) == 8 or (len(rings[0]) == 10 and rings[0][:2] == rings[0][8:])):
         corners = pairs([number(value) for value in rings[0][:8]])
         is_aligned = all(len(set(axis)) == 2 for axis in zip(*corners, strict=True))
-        return Shape(name, corners, 'upright' if is_aligned else 'oriented')
+        return Shape(name, corners, 'axis-aligned' if is_aligned else 'oriented')
     if len(bbox) == 4:
         left, top, width, height = bbox
-        return Shape(name, rectangle(left, top, left + width, top + height), 'upright')
+        return Shape(name, rectangle(left, top, left + width, top + height), 'axis-aligned')
     if bbox:
         raise LabelError(
             f'bbox has {len(bbox)} numbers, not 4. Tools disagree on the origin, unit and sign of a fifth, so '
@@ -121,7 +121,7 @@ def write(dataset: LabelledSet, folder: Path) -> Iterator[tuple[PurePosixPath, s
                 photo.shapes, corners.round(4), aligned.round(4), polygon_areas(corners), strict=True
             ):
                 annotation = {'id': len(annotations) + 1, 'image_id': image_id, 'category_id': ids[shape.name]}
-                segmentation = [] if shape.kind == 'upright' else [ring.ravel().tolist()]
+                segmentation = [] if shape.kind == 'axis-aligned' else [ring.ravel().tolist()]
                 annotation.update(bbox=bbox[:4].tolist(), area=round(area, 2), iscrowd=int(shape.crowd))  # type: ignore[call-overload]
                 annotations.append({**annotation, 'segmentation': segmentation})
         if images:

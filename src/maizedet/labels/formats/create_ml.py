@@ -34,7 +34,7 @@ def _shapes(path: Path, photo: str, items: list[dict[str, Any]], findings: Findi
         with findings.catching(path, place), expecting('annotation'):
             x, y, width, height = (number(item['coordinates'][name], name) for name in ('x', 'y', 'width', 'height'))
             corners = rectangle(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-            shapes.append((place, Shape(str(item['label']), corners, 'upright')))
+            shapes.append((place, Shape(str(item['label']), corners, 'axis-aligned')))
     return shapes
 
 

@@ -12,7 +12,7 @@ from ..dataset import Shape
 from ..findings import Findings
 from ..format import Format, LabelFile
 from ..layout import split_of_file, split_word
-from ..sheet import Placed, Sheet, declared, pairs, rectangle, turned
+from ..sheet import Placed, Sheet, declared, pairs, rectangle, rotated_box
 
 NOT_BOXES = ('tag', 'points', 'polyline', 'skeleton', 'cuboid')
 
@@ -73,8 +73,8 @@ def _shape(item: Element) -> Shape:
     elif item.tag == 'mask':
         x2, y2 = x1 + x2, y1 + y2
     if degrees := number(item.get('rotation', 0), 'rotation'):  # the coordinates are those before rotating
-        return turned(name, (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, radians(degrees))
-    return Shape(name, rectangle(x1, y1, x2, y2), 'upright')
+        return rotated_box(name, (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, radians(degrees))
+    return Shape(name, rectangle(x1, y1, x2, y2), 'axis-aligned')
 
 
 FORMAT = Format(name='cvat', titles=('CVAT',), rank=30, suffixes=('.xml',), recognises=recognises, read=read)

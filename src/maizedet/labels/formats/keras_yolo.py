@@ -50,7 +50,7 @@ def _shapes(file: LabelFile, place: str, boxes: list[str]) -> Placed:
         with file.findings.catching(file.path, place), expecting('box'):
             x1, y1, x2, y2, index = box.split(',')
             corners = rectangle(number(x1), number(y1), number(x2), number(y2))
-            shapes.append((place, Shape(class_name(index, classes), corners, 'upright')))
+            shapes.append((place, Shape(class_name(index, classes), corners, 'axis-aligned')))
     return shapes
 
 

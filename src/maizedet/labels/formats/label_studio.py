@@ -14,7 +14,7 @@ from ..dataset import Shape
 from ..findings import Findings
 from ..format import TABLE_SUFFIXES, Format, LabelFile
 from ..layout import posix
-from ..sheet import Placed, Sheet, declared, rectangle, turned
+from ..sheet import Placed, Sheet, declared, rectangle, rotated_box
 from ..upload_names import path_in_address
 
 CLASS_KEYS = ('rectanglelabels', 'polygonlabels', 'ellipselabels', 'labels')
@@ -119,8 +119,8 @@ def _shape(region: Region) -> Shape | None:
         width, height = number(region['width'], 'width') * across, number(region['height'], 'height') * down
         x, y = x + (width * cos(angle) - height * sin(angle)) / 2, y + (width * sin(angle) + height * cos(angle)) / 2
     if angle:
-        return turned(name, x, y, width, height, angle)
-    return Shape(name, rectangle(x - width / 2, y - height / 2, x + width / 2, y + height / 2), 'upright')
+        return rotated_box(name, x, y, width, height, angle)
+    return Shape(name, rectangle(x - width / 2, y - height / 2, x + width / 2, y + height / 2), 'axis-aligned')
 
 
 FORMAT = Format(

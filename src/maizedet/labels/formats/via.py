@@ -12,7 +12,7 @@ from ..columns import ONLY_CLASS, class_keys, key
 from ..dataset import Shape
 from ..findings import Findings
 from ..format import TABLE_SUFFIXES, Format, LabelFile
-from ..sheet import Placed, Sheet, rectangle, turned
+from ..sheet import Placed, Sheet, rectangle, rotated_box
 
 SHAPE_COLUMN = 'region_shape_attributes'
 
@@ -101,7 +101,7 @@ def _shape(name: str, geometry: dict[str, Any]) -> Shape | None:
         return None
     if kind == 'rect':
         left, top, width, height = numbers('x', 'y', 'width', 'height')
-        return Shape(name, rectangle(left, top, left + width, top + height), 'upright')
+        return Shape(name, rectangle(left, top, left + width, top + height), 'axis-aligned')
     if kind == 'polygon':
         points = zip(geometry['all_points_x'], geometry['all_points_y'], strict=True)
         return Shape(name, [(number(x), number(y)) for x, y in points], 'polygon')
@@ -109,8 +109,8 @@ def _shape(name: str, geometry: dict[str, Any]) -> Shape | None:
         raise LabelError(f'unknown shape {kind!r}')
     x, y, across, down = numbers('cx', 'cy', *(('r', 'r') if kind == 'circle' else ('rx', 'ry')))
     if angle := number(geometry.get('theta') or 0, 'theta'):
-        return turned(name, x, y, 2 * across, 2 * down, angle)
-    return Shape(name, rectangle(x - across, y - down, x + across, y + down), 'upright')
+        return rotated_box(name, x, y, 2 * across, 2 * down, angle)
+    return Shape(name, rectangle(x - across, y - down, x + across, y + down), 'axis-aligned')
 
 
 FORMAT = Format(

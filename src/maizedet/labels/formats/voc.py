@@ -11,7 +11,7 @@ from maizedet.core.parsing import flag, number
 from ..dataset import Shape
 from ..format import Format, LabelFile
 from ..layout import fold, only, posix
-from ..sheet import Placed, Sheet, declared, rectangle, turned
+from ..sheet import Placed, Sheet, declared, rectangle, rotated_box
 
 
 def recognises(file: LabelFile) -> bool:
@@ -57,7 +57,7 @@ def _shape(item: Element) -> Shape | None:
     name, difficult = item.findtext('name') or '', flag(item.findtext('difficult'))
     if (box := item.find('robndbox')) is not None:
         cx, cy, width, height, angle = _numbers(box, 'cx', 'cy', 'w', 'h', 'angle')
-        return turned(name, cx, cy, width, height, angle, difficult)
+        return rotated_box(name, cx, cy, width, height, angle, difficult)
     if (polygon := item.find('polygon')) is not None and polygon.find('x1') is not None:
         values = {child.tag: child.text for child in polygon}
         corners = takewhile(lambda n: f'x{n}' in values, count(1))
@@ -69,8 +69,8 @@ def _shape(item: Element) -> Shape | None:
     x1, y1, x2, y2 = _numbers(box, 'xmin', 'ymin', 'xmax', 'ymax')
     for attribute in item.iterfind('attributes/attribute'):  # where CVAT keeps an angle
         if attribute.findtext('name') == 'rotation' and (degrees := number(attribute.findtext('value'), 'rotation')):
-            return turned(name, (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, radians(degrees), difficult)
-    return Shape(name, rectangle(x1, y1, x2, y2), 'upright', difficult)
+            return rotated_box(name, (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1, radians(degrees), difficult)
+    return Shape(name, rectangle(x1, y1, x2, y2), 'axis-aligned', difficult)
 
 
 FORMAT = Format(

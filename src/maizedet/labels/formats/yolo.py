@@ -81,7 +81,7 @@ def _shape(name: str, values: list[float]) -> Shape:
     x, y, width, height = values
     if width < 0 or height < 0:
         raise LabelError('the width or height is negative')
-    return Shape(name, rectangle(x - width / 2, y - height / 2, x + width / 2, y + height / 2), 'upright')
+    return Shape(name, rectangle(x - width / 2, y - height / 2, x + width / 2, y + height / 2), 'axis-aligned')
 
 
 def photo_path(photo: Photo) -> PurePosixPath:

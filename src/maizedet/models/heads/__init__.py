@@ -1,6 +1,6 @@
-from .assigner import TaskAlignedAssigner
+from .assigner import BatchTaskAlignedAssigner
 from .base import DenseHead, LevelOutput
-from .coders import OrientedCoder, UprightCoder
+from .coders import AxisAlignedCoder, OrientedCoder
 from .yolo11 import YOLO11Head
 
-__all__ = ['DenseHead', 'LevelOutput', 'OrientedCoder', 'TaskAlignedAssigner', 'UprightCoder', 'YOLO11Head']
+__all__ = ['AxisAlignedCoder', 'BatchTaskAlignedAssigner', 'DenseHead', 'LevelOutput', 'OrientedCoder', 'YOLO11Head']

@@ -36,11 +36,12 @@ def _ranks(groups: Tensor, values: Tensor) -> Tensor:
 
 
 @TASK_UTILS.register_module()
-class TaskAlignedAssigner:
+class BatchTaskAlignedAssigner:
     """Each target takes the ``topk`` cells inside it that rank best by ``score ** alpha * overlap ** beta``.
 
-    The whole batch is one list of (target, cell) pairs, so no targets-by-cells matrix is built. With
-    ``grow_small_targets``, a target looks for cells as if its sides were at least the second-finest stride.
+    MMDetection's takes one image at a time, builds a targets-by-cells matrix, and knows no oriented boxes. Here the
+    whole batch is one list of (target, cell) pairs. With ``grow_small_targets``, a target looks for cells as if its
+    sides were at least the second-finest stride.
     """
 
     def __init__(self, topk: int = 10, alpha: float = 0.5, beta: float = 6.0, grow_small_targets: bool = True) -> None:

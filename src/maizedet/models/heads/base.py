@@ -5,21 +5,26 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
+from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from maizedet.core.errors import UserError
+from maizedet.core.postprocess import MAX_DETECTIONS
 from maizedet.registry import MODELS, TASK_UTILS
 
-from .assigner import Targets
+from ..instances import predicted_instances
+from .assigner import BatchTaskAlignedAssigner, Targets
 from .grid import Grid
-from .predictions import Predictions, decode
+from .predictions import BINS, Predictions, decode
 
 Config = dict[str, Any]
 
+DEFAULT_NMS_IOU = 0.7
+
 
 class LevelOutput(NamedTuple):
-    """One level's logit maps. ``angles`` has no channels in an upright head."""
+    """One level's logit maps. ``angles`` has no channels in an axis-aligned head."""
 
     classes: Tensor
     sides: Tensor
@@ -32,33 +37,54 @@ def at_cells(maps: Tensor, mask: Tensor) -> Tensor:
 
 
 class DenseHead(nn.Module):
-    """A subclass adds the layers, and a ``forward`` that gives one ``LevelOutput`` for each level."""
+    """A subclass adds the layers, and a ``forward`` that gives one ``LevelOutput`` for each level.
+
+    Losses are called as MMDetection's are, with ``weight`` and ``avg_factor``, so its own and MMRotate's fit too.
+
+    Args:
+        strides: That of each level.
+        bbox_coder: ``AxisAlignedCoder`` or ``OrientedCoder``.
+        loss_cls: Takes each cell's class logits, and soft labels of the same shape.
+        loss_bbox: Takes the positive cells' boxes and their targets, measured in strides.
+        loss_dfl: Takes the logits over each side's distance, and that distance.
+        loss_angle: Takes what ``loss_bbox`` takes.
+        loss_cls_aux: The auxiliary classification loss. Takes the class logits of every cell inside a target, and
+            that target's label.
+        num_classes: Training fills it in from the data.
+        train_cfg: ``assigner``.
+        test_cfg: ``nms``, with its ``iou_threshold``.
+    """
 
     def __init__(
         self,
-        num_classes: int,
         strides: Sequence[int],
-        coder: Config,
-        assigner: Config,
-        loss_box: Config,
+        bbox_coder: Config,
+        loss_cls: Config,
+        loss_bbox: Config,
         loss_dfl: Config,
         loss_angle: Config | None = None,
-        class_loss_weight: float = 0.5,
-        naming_loss_weight: float = 0.0,
+        loss_cls_aux: Config | None = None,
+        num_classes: int = 1,
+        train_cfg: Config | None = None,
+        test_cfg: Config | None = None,
     ) -> None:
         super().__init__()
-        self.num_classes, self.strides, self.class_loss_weight = num_classes, strides, class_loss_weight
-        self.naming_loss_weight = naming_loss_weight
-        self.coder, self.assigner = TASK_UTILS.build(coder), TASK_UTILS.build(assigner)
-        self.loss_box, self.loss_dfl = MODELS.build(loss_box), MODELS.build(loss_dfl)
-        self.loss_angle = MODELS.build(loss_angle) if loss_angle else None
+        self.num_classes, self.strides, self.bbox_coder = num_classes, strides, TASK_UTILS.build(bbox_coder)
+        self.loss_cls, self.loss_bbox, self.loss_dfl = map(MODELS.build, (loss_cls, loss_bbox, loss_dfl))
+        self.loss_angle, self.loss_cls_aux = (loss and MODELS.build(loss) for loss in (loss_angle, loss_cls_aux))
+        assigner = _only('train_cfg', train_cfg, 'assigner')
+        self.assigner = TASK_UTILS.build(assigner) if assigner else BatchTaskAlignedAssigner()
+        if not isinstance(self.assigner, BatchTaskAlignedAssigner):
+            raise UserError(f'our heads assign a whole batch at once, which {type(self.assigner).__name__} cannot')
+        self.nms_iou = _only('test_cfg.nms', _only('test_cfg', test_cfg, 'nms'), 'iou_threshold') or DEFAULT_NMS_IOU
 
     def gather(self, levels: Sequence[LevelOutput]) -> Predictions:
         classes, sides, angles = (
             torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in maps], dim=1)
             for maps in zip(*levels, strict=True)
         )
-        return Predictions(classes, sides, angles, Grid([level.classes for level in levels], self.strides), self.coder)
+        grid = Grid([level.classes for level in levels], self.strides)
+        return Predictions(classes, sides, angles, grid, self.bbox_coder)
 
     def candidates(self, features: Sequence[Tensor], score_thr: Tensor | float) -> tuple[Tensor, Tensor]:
         """Boxes and class scores of the cells with a score from ``score_thr``, for one image in the fused form."""
@@ -68,7 +94,7 @@ class DenseHead(nn.Module):
             level_scores = class_logits.sigmoid()
             passing = level_scores[0].amax(dim=0) >= score_thr
             points = (passing.nonzero()[:, [1, 0]] + 0.5) * stride
-            boxes.append(decode(self.coder, *self.locate(level, shared, passing), points, stride))
+            boxes.append(decode(self.bbox_coder, *self.locate(level, shared, passing), points, stride))
             scores.append(at_cells(level_scores, passing))
         return torch.cat(boxes), torch.cat(scores)
 
@@ -80,13 +106,31 @@ class DenseHead(nn.Module):
     def locate(self, level: int, feature: Tensor, passing: Tensor) -> tuple[Tensor, Tensor]:
         """Side and angle logits at the true cells of an (H, W) mask."""
 
+    def decode(self, levels: Sequence[LevelOutput]) -> tuple[Tensor, Tensor]:
+        """Every cell's box and class scores, in float32."""
+        with torch.autocast(levels[0].classes.device.type, enabled=False):
+            return self.gather(levels).dense()
+
+    def predict(
+        self, features: Sequence[Tensor], data_samples: Sequence[DetDataSample], rescale: bool = False
+    ) -> list[InstanceData]:
+        return self.predict_by_feat(self(features), [sample.metainfo for sample in data_samples], rescale)
+
+    def predict_by_feat(
+        self, levels: Sequence[LevelOutput], metas: Sequence[Config], rescale: bool = False
+    ) -> list[InstanceData]:
+        return predicted_instances(self.decode(levels), metas, self.nms_iou, MAX_DETECTIONS, rescale)
+
+    def loss(self, features: Sequence[Tensor], data_samples: Sequence[DetDataSample]) -> dict[str, Tensor]:
+        return self.loss_by_feat(self(features), [sample.gt_instances for sample in data_samples])
+
     def loss_by_feat(self, levels: Sequence[LevelOutput], instances: Sequence[InstanceData]) -> dict[str, Tensor]:
         """Losses for a batch, normalised by the sum of the soft labels. All geometry is in float32."""
         device = levels[0].classes.device
         with torch.autocast(device.type, enabled=False):
             predictions = self.gather(levels)
             targets = Targets(
-                torch.cat([self.coder.to_targets(image.bboxes) for image in instances]).float().to(device),
+                torch.cat([self.bbox_coder.to_targets(image.bboxes) for image in instances]).float().to(device),
                 torch.cat([image.labels for image in instances]).to(device),
                 torch.repeat_interleave(torch.tensor([len(image) for image in instances])).to(device),
             )
@@ -95,37 +139,49 @@ class DenseHead(nn.Module):
     def _losses(self, predictions: Predictions, targets: Targets) -> dict[str, Tensor]:
         places, owners, quality = self.assigner(predictions, targets)
         total = quality.sum().clamp(min=1)
-        weights = quality / total
 
         class_logits = predictions.class_logits.flatten(0, 1).float()
         soft_labels = torch.zeros_like(class_logits).index_put_((places, targets.labels[owners]), quality)
-        class_loss = F.binary_cross_entropy_with_logits(class_logits, soft_labels, reduction='sum') / total
 
         cells = places % len(predictions.grid.points)
         points, strides = predictions.grid.points[cells], predictions.grid.strides[cells]
-        (found, side_logits), wanted = predictions.at(places), targets.boxes[owners]
-        distances = self.coder.encode(points, wanted) / strides
-        found, wanted = (torch.cat((boxes[:, :4] / strides, boxes[:, 4:]), dim=1) for boxes in (found, wanted))
+        (predicted, side_logits), target = predictions.at(places), targets.boxes[owners]
+        distances = (self.bbox_coder.encode(points, target) / strides).clamp(0, BINS - 1.01)
+        predicted, target = (
+            self.bbox_coder.to_bboxes(torch.cat((boxes[:, :4] / strides, boxes[:, 4:]), dim=1))
+            for boxes in (predicted, target)
+        )
+        box_weights, side_weights = quality[:, None].expand_as(target), quality.repeat_interleave(4)
         losses = {
-            'loss_class': self.class_loss_weight * class_loss,
-            'loss_box': self.loss_box(found, wanted, weights),
-            'loss_dfl': self.loss_dfl(side_logits, distances, weights),
+            'loss_cls': self.loss_cls(class_logits, soft_labels, avg_factor=total),
+            'loss_bbox': self.loss_bbox(predicted, target, weight=box_weights, avg_factor=total),
+            'loss_dfl': self.loss_dfl(
+                side_logits.flatten(0, 1), distances.flatten(), weight=side_weights, avg_factor=4 * total
+            ),
         }
         if self.loss_angle:
-            losses['loss_angle'] = self.loss_angle(found, wanted, weights)
-        if self.naming_loss_weight and self.num_classes > 1:
-            losses['loss_naming'] = self.naming_loss_weight * self._naming_loss(predictions, targets)
+            losses['loss_angle'] = self.loss_angle(predicted, target, weight=box_weights, avg_factor=total)
+        if self.loss_cls_aux and self.num_classes > 1:
+            logits, labels, weights = self._cells_inside(predictions, targets)
+            count = max(1, len(targets.labels))
+            losses['loss_cls_aux'] = self.loss_cls_aux(logits, labels, weight=weights, avg_factor=count)
         return losses
 
-    def _naming_loss(self, predictions: Predictions, targets: Targets) -> Tensor:
-        """Asks every cell inside a box which class it is, where the class loss asks only ten.
+    def _cells_inside(self, predictions: Predictions, targets: Targets) -> tuple[Tensor, Tensor, Tensor]:
+        """The logits, label and weight of every cell inside a target.
 
-        A softmax sees only the differences between a cell's logits, so it leaves their common level to that loss.
-        Each target counts the same, and within it each level.
+        The main loss asks only ten cells of each target for its class. Here each target counts the same, and within it
+        each level.
         """
         owners, places = self.assigner.candidates(predictions, targets)
         areas = predictions.grid.strides[places % len(predictions.grid.points), 0] ** 2
-        shares = areas / areas.new_zeros(len(targets.labels)).index_add_(0, owners, areas)[owners]
+        weights = areas / areas.new_zeros(len(targets.labels)).index_add_(0, owners, areas)[owners]
         logits = predictions.class_logits.flatten(0, 1)[places].float()
-        errors = F.cross_entropy(logits, targets.labels[owners], reduction='none', label_smoothing=0.05)
-        return (errors * shares).sum() / max(1, len(targets.labels))
+        return logits, targets.labels[owners], weights
+
+
+def _only(section: str, settings: Config | None, key: str) -> Any:
+    """The value of the one key that this section can have."""
+    if others := sorted(set(settings or ()) - {key}):
+        raise UserError(f'model.{section}.{others[0]} cannot apply to our heads, which take only {section}.{key}')
+    return (settings or {}).get(key)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .coders import UprightCoder
+from .coders import AxisAlignedCoder
 from .grid import Grid
 
 BINS = 16
@@ -19,7 +19,7 @@ class Predictions:
     side_logits: Tensor
     angle_logits: Tensor
     grid: Grid
-    coder: UprightCoder
+    coder: AxisAlignedCoder
 
     def at(self, places: Tensor) -> tuple[Tensor, Tensor]:
         """Boxes in pixels and (N, 4, BINS) side logits, in float32 whatever the network ran in."""
@@ -37,7 +37,7 @@ class Predictions:
         ), self.class_logits.float().sigmoid()
 
 
-def decode(coder: UprightCoder, sides: Tensor, angles: Tensor, points: Tensor, strides: Tensor | int) -> Tensor:
+def decode(coder: AxisAlignedCoder, sides: Tensor, angles: Tensor, points: Tensor, strides: Tensor | int) -> Tensor:
     """Boxes in pixels from cells' side and angle logits."""
     bins = torch.arange(BINS, dtype=sides.dtype, device=sides.device)
     distances = (sides.reshape(-1, BINS).softmax(dim=1) * bins).sum(dim=1).reshape(*sides.shape[:-1], 4)

@@ -10,9 +10,9 @@ from torch.nn import functional as F
 KERNEL_ROWS, KERNEL_COLUMNS = [0, 0, 0, 1, 1, 1, 2, 2, 2], [0, 1, 2] * 3
 
 
-def _neighbourhoods(rows: Tensor, slots: Tensor, wanted: Tensor) -> Tensor:
-    """(cells, 9 x channels) round each ``wanted`` cell. ``slots`` maps the level's cells to ``rows``, from 1."""
-    padded, cells = F.pad(slots, (1, 1, 1, 1)), wanted.nonzero()
+def _neighbourhoods(rows: Tensor, slots: Tensor, mask: Tensor) -> Tensor:
+    """(cells, 9 x channels) round each cell of ``mask``. ``slots`` maps the level's cells to ``rows``, from 1."""
+    padded, cells = F.pad(slots, (1, 1, 1, 1)), mask.nonzero()
     ys, xs = cells[:, :1] + cells.new_tensor(KERNEL_ROWS), cells[:, 1:] + cells.new_tensor(KERNEL_COLUMNS)
     taken = padded.flatten().index_select(0, (ys * padded.shape[1] + xs).flatten())
     return (rows.index_select(0, (taken - 1).clamp(min=0)) * (taken > 0)[:, None]).reshape(-1, 9 * rows.shape[1])

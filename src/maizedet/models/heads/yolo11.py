@@ -1,4 +1,4 @@
-"""YOLO11's head, upright or oriented as its coder says."""
+"""YOLO11's head, axis-aligned or oriented as its coder says."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -16,7 +16,7 @@ from .sparse import sparse_towers
 
 
 class ClassOutput(nn.Conv2d):
-    """One logit for each class. A level with this stride starts out expecting five objects in a 640-pixel image."""
+    """One logit for each class. A level with this stride initially expects five objects in a 640-pixel image."""
 
     keep_float = True  # 256 levels would tie the scores
 
@@ -26,7 +26,7 @@ class ClassOutput(nn.Conv2d):
 
 
 class SideOutput(nn.Conv2d):
-    """Logits over the distance to each of the four sides, all equally likely at the start."""
+    """Logits over the distance to each of the four sides, initially all equally likely."""
 
     def __init__(self, in_channels: int) -> None:
         super().__init__(in_channels, 4 * BINS, 1)
@@ -54,7 +54,13 @@ def _separable_tower(in_channels: int, output: nn.Conv2d, activation: str) -> nn
 
 @MODELS.register_module()
 class YOLO11Head(DenseHead):
-    """Separate towers for classes, sides and angle on every level. The finest level's width sets theirs."""
+    """Separate towers for classes, sides and angle on every level. The finest level's width sets theirs.
+
+    Args:
+        in_channels: Those of each level.
+        activation: ``SiLU`` or ``ReLU``.
+        shared: The arguments of ``DenseHead``.
+    """
 
     def __init__(self, in_channels: Sequence[int], activation: str = 'SiLU', **shared: Any) -> None:
         super().__init__(**shared)
@@ -67,14 +73,16 @@ class YOLO11Head(DenseHead):
             BoxTower(width, SideOutput(max(64, finest // 4)), activation) for width in in_channels
         )
         self.angle_towers = nn.ModuleList(
-            BoxTower(width, nn.Conv2d(finest // 4, 1, 1), activation) for width in in_channels if self.coder.oriented
+            BoxTower(width, nn.Conv2d(finest // 4, 1, 1), activation)
+            for width in in_channels
+            if self.bbox_coder.oriented
         )
 
     def forward(self, features: Sequence[Tensor]) -> list[LevelOutput]:
         outputs = []
         for level, feature in enumerate(features):
             classes = self.class_towers[level](feature)
-            angles = self.angle_towers[level](feature) if self.coder.oriented else classes[:, :0]
+            angles = self.angle_towers[level](feature) if self.bbox_coder.oriented else classes[:, :0]
             outputs.append(LevelOutput(classes, self.side_towers[level](feature), angles))
         return outputs
 

@@ -1,4 +1,4 @@
-"""The differentiable overlap of upright boxes. That of oriented ones is ``core.iou.prob_iou``."""
+"""The differentiable overlap of axis-aligned boxes. That of oriented ones is ``core.iou.prob_iou``."""
 
 from math import pi
 

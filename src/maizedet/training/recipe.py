@@ -1,0 +1,63 @@
+"""The settings of the default recipe that follow the run. Each is used only where the config leaves it out."""
+
+from typing import Any
+
+from mmengine.config import Config
+
+from maizedet.core.nested import of_type, type_name, value_at
+
+# A step takes more batches, up to so many photos, as long as the run keeps this many steps.
+ENOUGH_STEPS, MOST_PHOTOS_A_STEP = 4000, 64
+# Distillation is a download and a slower step, which a brief trial can do without. Between these run lengths, in
+# batches, its weight rises from 0.
+DISTILLATION_WEIGHT, DISTILLATION_RAMP = 60.0, (300, 500)
+# With pretrained weights: the backbone's share of the learning rate, and the share of the run without mosaic.
+FROM_IMAGENET, FROM_MODEL = (0.6, 1 / 4), (0.15, 1 / 2)
+
+
+def fill_recipe(config: Config, photos: int, processes: int) -> None:
+    wrapper, epochs = config.optim_wrapper, config.train_cfg.max_epochs
+    batch_size = config.train_dataloader.get('batch_size', 1) * processes
+    batches = photos * epochs / batch_size
+    if type_name(wrapper) == 'AutocastOptimWrapper' and not wrapper.get('nominal_batch_size'):
+        counts = min(batches // ENOUGH_STEPS, round(MOST_PHOTOS_A_STEP / batch_size))
+        wrapper.setdefault('accumulative_counts', max(1, int(counts)))
+
+    for distillation in of_type(config.model, 'FeatureDistillation'):
+        first, last = DISTILLATION_RAMP
+        share = min(1.0, max(0.0, (batches - first) / (last - first))) if config.init == 'imagenet' else 0.0
+        distillation.setdefault('loss_weight', round(DISTILLATION_WEIGHT * share, 3))
+
+    if shares := _pretrained_shares(config):
+        if type_name({'type': wrapper.get('constructor')}) == 'MergedGroupsConstructor':
+            wrapper['paramwise_cfg'] = paramwise = wrapper.get('paramwise_cfg') or {}
+            if not any('backbone' in key for key in paramwise.get('custom_keys', ())):
+                wrapper['paramwise_cfg'].setdefault('backbone_lr_mult', shares[0])
+        for warp in of_type(config.train_dataloader, 'MosaicWarp'):
+            warp.setdefault('mosaic_off_epochs', int(epochs * shares[1]))
+
+
+def _pretrained_shares(config: Config) -> tuple[float, float] | None:
+    if config.init != 'imagenet':
+        return None if config.init == 'none' else FROM_MODEL
+    backbone = config.model.get('backbone', {})
+    from_timm = type_name(backbone) == 'TimmBackbone' and backbone.get('pretrained', True)
+    return FROM_IMAGENET if from_timm or of_type(backbone, 'Pretrained') else None
+
+
+def describe_recipe(config: Config, processes: int) -> str:
+    """For the log. The run folder's config has all of it."""
+    wrapper: dict[str, Any] = config.optim_wrapper
+    optimizer, batch_size = wrapper['optimizer'], config.train_dataloader.get('batch_size', 1) * processes
+    counts = wrapper.get('accumulative_counts') or max(1, round(wrapper.get('nominal_batch_size', 0) / batch_size))
+    schedulers = config.get('param_scheduler') or []
+    parts = [
+        type_name(optimizer) + f' at {optimizer.get("lr")}' * ('lr' in optimizer),
+        ' and '.join(map(type_name, [schedulers] if isinstance(schedulers, dict) else schedulers)) or 'a constant rate',
+        f'{counts} x {batch_size} photos a step',
+    ]
+    if value_at(config._cfg_dict, 'auto_scale_lr.enable'):
+        parts[0] += f', scaled by {batch_size} / {config.auto_scale_lr.base_batch_size}'
+    if (share := value_at(wrapper, 'paramwise_cfg.backbone_lr_mult', 1)) != 1:
+        parts.append(f'the backbone at {share:g} of the rate')
+    return ', '.join(parts)
