@@ -8,19 +8,13 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import maizedet
-from maizedet.core.boxes import to_corners
 from maizedet.core.images import Header
-from maizedet.core.results import Result
 from maizedet.labels import Photo
 from maizedet.labels.dataset import boxes_of
 from maizedet.labels.sheet import rotated_box
 from maizedet.metrics import evaluate, match_photo
+from metrics_support import result_of
 from support import SHARED, box, needs_shared, write
-
-
-def result_of(found, image='a.jpg', size=(640, 640)):
-    corners = to_corners(np.array([row for _, _, row in found], float).reshape(-1, 5))
-    return Result(image, *size, [name for name, _, _ in found], np.array([score for _, score, _ in found]), corners)
 
 
 def scored(truth, found, score_thr=None):

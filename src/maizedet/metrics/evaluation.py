@@ -9,6 +9,7 @@ import numpy as np
 from maizedet.core.errors import UserError
 
 from .matching import PhotoMatch
+from .photo_rates import PhotoRates, photo_rates, share
 
 FORMAT_VERSION = 1
 RECALLS = np.linspace(0, 1, 101)
@@ -28,6 +29,8 @@ class Evaluation:
 
     ``overall`` is the mean over the classes that have objects, with the false alarms of the other classes shared
     among them. ``confusion`` counts labelled classes by row and predicted ones by column, with the background last.
+    ``photo_rates`` are by class, as that function describes. ``flagged_backgrounds`` of the ``backgrounds``, which are
+    the photos without objects, got a detection. Where no photo has an object, P, R, F1 and mAP are None.
     """
 
     photos: int
@@ -38,6 +41,13 @@ class Evaluation:
     precision_curves: dict[str, np.ndarray]
     confusion_classes: list[str]
     confusion: np.ndarray
+    photo_rates: PhotoRates
+    backgrounds: int
+    flagged_backgrounds: int
+
+    @property
+    def false_alarm_rate(self) -> float | None:
+        return share(self.flagged_backgrounds, self.backgrounds)
 
     def to_dict(self) -> dict[str, Any]:
         method = {
@@ -47,7 +57,13 @@ class Evaluation:
         }
         confusion = {'classes': self.confusion_classes, 'counts': self.confusion.tolist()}
         header = {'format_version': FORMAT_VERSION, **self.overall, 'photos': self.photos}
-        return {**header, **method, 'classes': self.by_class, 'confusion': confusion}
+        by_photo = {
+            'false_alarm_rate': self.false_alarm_rate,
+            'background_photos': self.backgrounds,
+            'flagged_background_photos': self.flagged_backgrounds,
+            'photo_rates': self.photo_rates,
+        }
+        return {**header, **method, **by_photo, 'classes': self.by_class, 'confusion': confusion}
 
 
 def precision_curve(hits: np.ndarray, objects: int) -> np.ndarray:
@@ -127,10 +143,11 @@ def evaluate(
     """mAP from all detections, and the other figures from each object's best class.
 
     Without ``score_thr``, takes the threshold with the best F1 on these very photos. If each photo's detections were
-    cut to ``max_detections``, that is one which none of the dropped ones would have passed.
+    cut to ``max_detections``, that is one which none of the dropped ones would have passed. Only
+    choosing a threshold needs a labelled object.
     """
     objects = Counter(name for match in matches for name in match.truth_names)
-    if not objects:
+    if not matches or (score_thr is None and not objects):
         raise UserError(f'there is nothing to score: the {len(matches)} photos have no labelled object')
     columns = {key: np.concatenate([getattr(match, key) for match in matches]) for key in COLUMNS}
     classes = list(dict.fromkeys([*classes, *sorted({*objects, *columns['names']})]))
@@ -160,12 +177,26 @@ def evaluate(
             'false_alarms': int(detections - hits),
         }
 
-    overall: Figures = {'objects': objects.total()}
-    overall.update(zip(RATES, _class_means(list(ranked.values()), np.array([score_thr]))[:, 0].tolist(), strict=True))
-    overall.update(zip(map_keys, np.mean(average_precisions, axis=0).tolist(), strict=True))
+    overall: Figures = {'objects': objects.total(), **dict.fromkeys((*RATES, *map_keys))}
+    if objects:
+        means = _class_means(list(ranked.values()), np.array([score_thr]))[:, 0]
+        overall.update(zip(RATES, means.tolist(), strict=True))
+        overall.update(zip(map_keys, np.mean(average_precisions, axis=0).tolist(), strict=True))
     overall.update(_hit_quality(columns, score_thr, oriented))
-    confusion = _confusion(matches, classes, score_thr)
-    return Evaluation(len(matches), oriented, score_thr, overall, by_class, precision_curves, classes, confusion)
+    backgrounds = [match for match in matches if match.is_background]
+    return Evaluation(
+        photos=len(matches),
+        oriented=oriented,
+        score_thr=score_thr,
+        overall=overall,
+        by_class=by_class,
+        precision_curves=precision_curves,
+        confusion_classes=classes,
+        confusion=_confusion(matches, classes, score_thr),
+        photo_rates=photo_rates(matches, classes, score_thr),
+        backgrounds=len(backgrounds),
+        flagged_backgrounds=sum(bool(match.reported(score_thr)) for match in backgrounds),
+    )
 
 
 def _confusion(matches: list[PhotoMatch], classes: list[str], score_thr: float) -> np.ndarray:

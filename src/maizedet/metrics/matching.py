@@ -37,6 +37,15 @@ class PhotoMatch:
     angle_errors: np.ndarray
     point_errors: np.ndarray
     pairs: np.ndarray
+    crowd_names: frozenset[str]
+
+    @property
+    def is_background(self) -> bool:
+        return not (len(self.truth_names) or self.crowd_names)
+
+    def reported(self, score_thr: float) -> set[str]:
+        """The classes that ``predict`` names in this photo, outside crowd regions."""
+        return set(self.names[self.counted & (self.scores >= score_thr)])
 
 
 class Overlaps(NamedTuple):
@@ -111,6 +120,7 @@ def match_photo(result: Result, photo: Photo, oriented: bool) -> PhotoMatch:
         angle_errors=angles,
         point_errors=distances,
         pairs=np.column_stack((pairs.detections, pairs.targets)),
+        crowd_names=frozenset(shape.name for shape in photo.shapes if shape.crowd),
     )
 
 

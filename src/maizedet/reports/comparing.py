@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from maizedet.core.errors import UserError
 from maizedet.core.results import Result
 from maizedet.labels import Photo
 from maizedet.metrics.running import evaluate_results
@@ -58,5 +59,7 @@ def like_for_like(results: list[Result], photos: list[Photo], classes: list[str]
     figures = {}
     for oriented, prefix, keys in ((False, '', FIGURES), (True, 'oriented ', ORIENTED_FIGURES))[: 1 + facts.oriented]:
         overall = evaluate_results(results, photos, classes, oriented, facts.score_thr).overall
+        if not overall['objects']:
+            raise UserError('models are compared on labelled objects, and these photos have none; `test` each alone')
         figures.update({prefix + key: overall[key] or 0 for key in keys})
     return figures
