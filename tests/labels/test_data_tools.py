@@ -158,7 +158,8 @@ def test_training_photos_never_stay_in_validation(tmp_path):
 
 def test_check_passes_a_sound_dataset_and_draws_its_boxes(cli, sample):
     run = cli('data', 'check', sample, '--out', 'boxes.png')
-    assert (run.status, run.out.splitlines()[-1]) == (0, '0 faults, 0 warnings')
+    assert (run.status, run.out.splitlines()[-1]) == (0, '0 faults, 1 warning')
+    assert 'warning: no background photos' in run.out
     assert ['(photos)', '16', '2', '2'] in [line.split() for line in run.out.splitlines()]
     with Image.open('boxes.png') as picture:
         assert picture.width > 1000

@@ -34,6 +34,7 @@ class Result:
         oriented: Whether the model gives oriented boxes, or None where that is not known.
         time: A video frame's time, in seconds.
         model_score_thr: The threshold that is stored with the model, whichever one gave these detections.
+        unfamiliar: Whether the photo is unlike the model's training photos, or None where the model cannot tell.
     """
 
     image: str
@@ -45,6 +46,7 @@ class Result:
     oriented: bool | None = None
     time: float | None = None
     model_score_thr: float | None = None
+    unfamiliar: bool | None = None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -130,6 +132,8 @@ class Result:
             header['time'] = round(self.time, 6)
         if self.model_score_thr is not None:
             header['model_score_thr'] = self.model_score_thr
+        if self.unfamiliar is not None:
+            header['unfamiliar'] = self.unfamiliar
         return {**header, 'format_version': FORMAT_VERSION, 'oriented': self.oriented, 'detections': detections}
 
     def to_line(self, ground_points: bool = False, **extra: Any) -> bytes:
@@ -164,7 +168,10 @@ class Result:
         image, time = record['image'].replace('\\', '/'), record.get('time')
         seconds = float(time) if isinstance(time, int | float) else None  # other tools may use the key for a date
         threshold = None if record.get('model_score_thr') is None else float(record['model_score_thr'])
-        return cls(image, *size, names, scores, _uncrossed(corners), record.get('oriented'), seconds, threshold)
+        unfamiliar = flag if isinstance(flag := record.get('unfamiliar'), bool) else None
+        return cls(
+            image, *size, names, scores, _uncrossed(corners), record.get('oriented'), seconds, threshold, unfamiliar
+        )
 
 
 def _uncrossed(corners: np.ndarray) -> np.ndarray:

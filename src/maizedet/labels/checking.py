@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 from maizedet.core.errors import UnreadablePhotos, UserError, brief
 
+from .backgrounds import background_warning
 from .copies import find_copies, fingerprints
 from .dataset import SPLITS, LabelledSet, loose_name
 from .sizes import size_warning
@@ -49,6 +50,8 @@ def _check_splits(dataset: LabelledSet) -> tuple[list[str], list[str]]:
             for split in ('train', 'val')
             if not any(photo.objects for photo in splits.dataset.split(split))
         ]
+        if lacking := background_warning(splits.dataset.split('train'), splits.dataset.split('val')):
+            warnings.append(lacking)
     faults = [
         f'copies of one photo leak between {original.split or "train"} and {copy.split}: {copy.name}, {original.name}'
         for copy, original in leaks.items()

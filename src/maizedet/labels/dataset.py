@@ -177,7 +177,7 @@ class LabelledSet:
     def summary(self) -> str:
         sizes = Counter(photo.split for photo in self.photos)
         splits = ', '.join(f'{sizes[name]} {name or "in no split"}' for name in (*SPLITS, None) if sizes[name])
-        formats = ' and '.join(self.formats)
+        formats = ' and '.join(self.formats) or 'no'
         objects, backgrounds = (
             sum(len(photo.objects) for photo in self.photos),
             sum(not photo.shapes for photo in self.photos),
@@ -185,5 +185,5 @@ class LabelledSet:
         return (
             f'{self.root}: {"synthetic, " * self.synthetic}{formats} labels, {len(self.photos)} photos ({splits}), '
             f'{objects} objects, {backgrounds} background photos, {len(self.unlabelled)} unlabelled photos left out\n'
-            f'classes: {", ".join(self.classes)}'
+            f'classes: {", ".join(self.classes) or "none"}'
         )

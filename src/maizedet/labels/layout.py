@@ -21,6 +21,7 @@ SPLIT_WORDS = {
 }
 # Folders that tell photos from labels, and say nothing about which photo is meant.
 ROLE_FOLDER = re.compile(r'images?|imgs?|photos?|jpegimages|labels?|labeltxt|annfiles|annotations?|jsons?|xmls?|txts?')
+BACKGROUND_FOLDERS = ('background', 'backgrounds', 'negatives')
 
 
 def fold(name: str) -> str:
@@ -156,6 +157,7 @@ class PhotoIndex:
                 photo.parent == label.parent,
                 _shared(place, other) + _shared(place[::-1], other[::-1]),
                 written.name in (photo.name, photo.stem),
+                set(other[len(self.place(self.root)) :]).isdisjoint(BACKGROUND_FOLDERS),
             )
 
         ranks = [closeness(photo) for photo in photos]

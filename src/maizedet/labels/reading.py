@@ -11,6 +11,7 @@ from maizedet.core.files import PathLike, absolute
 from maizedet.core.images import Header, read_header
 from maizedet.core.progress import log, track
 
+from .backgrounds import in_background_folders, share_out
 from .collecting import collect
 from .dataset import LabelledSet, Photo, clean_name
 from .formats import LABEL_SUFFIXES, READERS
@@ -77,14 +78,20 @@ def read_leniently(
             if located := _locate(sheet, found, labels_only):
                 path, header, shown_as = located
                 shapes = place_shapes(sheet, header, options.exif_frame, findings)
-                name = shown_as.as_posix().removeprefix(root.as_posix()).removeprefix(shown_as.drive).lstrip('/')
-                photos.append(Photo(name, path, header, shapes, _split(sheet, shown_as, found)))
+                photos.append(Photo(_name(shown_as, root), path, header, shapes, _split(sheet, shown_as, found)))
                 formats[sheet.format] += 1
                 class_lists[tuple(sheet.classes())] = None
             else:
                 findings.orphans.append(f'{findings.where(sheet.file)}: the photo {sheet.photo_name} was not found')
 
     labelled = {photo.path for photo in photos} | {sheet.photo for sheet in sheets}
+    negatives = set(in_background_folders(found.index.photos, found.index.root, photos))
+    for path in sorted(negatives - labelled - _with_unreadable_labels(found)):
+        with findings.catching(path):
+            labelled.add(path)
+            header = found.headers.get(path) or read_header(path)
+            photos.append(Photo(_name(path, root), path, header, [], found.declared_splits.get(path)))
+    photos = [_in_split_of_folder(photo, found) if photo.path in negatives else photo for photo in photos]
     unlabelled = [findings.where(path) for path in found.index.photos if path not in labelled]
     if found.class_lists.came_up_empty or not photos:  # otherwise a spare list changes nothing
         _name_unread_class_lists(found)
@@ -95,7 +102,17 @@ def read_leniently(
     photos.sort(key=lambda photo: photo.name)
     said = findings.notes, list(dict.fromkeys(findings.skipped)), findings.orphans
     dataset = LabelledSet(root, list(dict.fromkeys(classes)), photos, formats, found.folders, unlabelled, *said)
-    return dataset, list(dict.fromkeys(findings.faults))
+    loose = [photo for photo in photos if photo.path in negatives and not (photo.shapes or photo.split)]
+    return share_out(dataset, loose), list(dict.fromkeys(findings.faults))
+
+
+def _name(photo: Path, root: Path) -> str:
+    return photo.as_posix().removeprefix(root.as_posix()).removeprefix(photo.drive).lstrip('/')
+
+
+def _in_split_of_folder(photo: Photo, found: Survey) -> Photo:
+    """A folder of background photos within a split belongs to it, even if the split's file does not list it."""
+    return photo.in_split(photo.split or found.index.split(photo.file.parent))
 
 
 def _common_root(given: Path, sheets: list[Sheet]) -> Path:
@@ -140,10 +157,8 @@ def _backgrounds(sheets: list[Sheet], found: Survey) -> list[Sheet]:
     sparse = [(photo, sheet) for photo, sheet in paired if READERS[sheet.family].unlabelled_is_background]
     if 2 * len(sparse) <= len(paired):
         return []
-    labelled, folders = {photo for photo, _ in paired}, {photo.parent for photo, _ in sparse}
-    for path in found.findings.unreadable:
-        if path.suffix.lower() in LABEL_SUFFIXES:  # its photo has labels, though we cannot get at them
-            labelled.update(found.index.partners(path, path.stem))
+    labelled = {photo for photo, _ in paired} | _with_unreadable_labels(found)
+    folders = {photo.parent for photo, _ in sparse}
     splits = {found.declared_splits.get(photo) for photo, _ in sparse} - {None}
     backgrounds, title = [], sparse[0][1].format
     for photo in found.index.photos:
@@ -153,6 +168,12 @@ def _backgrounds(sheets: list[Sheet], found: Survey) -> list[Sheet]:
             found.findings.note(f'photos with no label file, which {title} counts as background', photo)
             backgrounds.append(Sheet(title, photo, photo, list, photo.name))
     return backgrounds
+
+
+def _with_unreadable_labels(found: Survey) -> set[Path]:
+    """The photos that have labels, though we cannot get at them."""
+    labels = [path for path in found.findings.unreadable if path.suffix.lower() in LABEL_SUFFIXES]
+    return {photo for path in labels for photo in found.index.partners(path, path.stem)}
 
 
 def _name_unread_class_lists(found: Survey) -> None:
@@ -167,4 +188,7 @@ def _why_nothing(found: Survey, unlabelled: list[str]) -> str:
         return f'{root}: no label has its photo:\n{listing(findings.orphans, 10)}'
     cause = f'{len(unlabelled)} photos, but no labels for them' if unlabelled else 'no photos and no labels'
     formats = ', '.join(title for format in READERS.values() for title in format.titles)
-    return '\n'.join([f'{root} has {cause}. The formats are {formats}', *findings.notes, *findings.skipped[:100]])
+    advice = '. Photos that show no object need none in a folder called negatives' * bool(unlabelled)
+    return '\n'.join(
+        [f'{root} has {cause}. The formats are {formats}{advice}', *findings.notes, *findings.skipped[:100]]
+    )

@@ -15,7 +15,7 @@ from .class_lists import LEVELS_UP, ClassLists, is_class_file
 from .dataset import SPLITS
 from .findings import Findings
 from .formats import LABEL_SUFFIXES
-from .layout import ROLE_FOLDER, PhotoIndex, fold, split_word, yolo_label_folder
+from .layout import BACKGROUND_FOLDERS, ROLE_FOLDER, PhotoIndex, fold, split_word, yolo_label_folder
 from .split_files import YAML_SUFFIXES, has_photos, is_split_list, photos_listed_elsewhere, photos_of, read_yamls
 
 # Other tools keep labels in these. No format reads them, but each such file is named.
@@ -68,7 +68,9 @@ def survey(source: Path) -> Survey:
     if names_yaml:
         says_where = findings.faults or any(split != 'test' for split, _ in locations)
         files = [] if says_where else list(walk(root, findings.skip_unreadable))
-    files, folders = _with_outside_files(files, [root] if files else [], [path for _, path in locations], findings)
+    entries = [path for _, path in locations]
+    entries += _background_folders(root, entries) if entries else []
+    files, folders = _with_outside_files(files, [root] if files else [], entries, findings)
 
     pictures = [path for path in files if is_photo(path)]
     headers = _headers(pictures)
@@ -98,6 +100,16 @@ def _headers(pictures: list[Path]) -> dict[Path, Header]:
         with suppress(UserError):  # a fault only if the photo turns out to be used, when it is read again
             headers[path] = read_header(path)
     return headers
+
+
+def _background_folders(root: Path, locations: list[Path]) -> list[Path]:
+    """Those in the root or beside a split's folders, which a YAML file need not list."""
+    parents = [root]
+    for folder in locations:
+        while folder.is_dir() and (split_word(folder.name) or ROLE_FOLDER.fullmatch(fold(folder.name))):
+            parents.append(folder := folder.parent)
+    children = (child for parent in dict.fromkeys(parents) for child in sorted(parent.glob('*')))
+    return [child for child in children if fold(child.name) in BACKGROUND_FOLDERS and child.is_dir()]
 
 
 def _with_outside_files(

@@ -12,6 +12,7 @@ from maizedet.core.nested import dictionaries, of_type, type_name
 from maizedet.core.progress import log
 from maizedet.datasets.photo_dataset import photos_in
 from maizedet.labels import LabelledSet, Photo
+from maizedet.labels.backgrounds import background_warning
 from maizedet.labels.dataset import boxes_of
 from maizedet.labels.sizes import check_learnable
 from maizedet.models.heads.predictions import BINS
@@ -29,6 +30,8 @@ def review(config: Config, data: dict[str, LabelledSet], processes: int) -> None
         if not any(photo.objects for photo in chosen):
             raise UserError(f'{data[role].root}: the {role} split has no labelled object')
     _review_classes(data['train'], photos['train'], oriented)
+    if lacking := background_warning(photos['train'], photos['val']):
+        log.warning(lacking)
     check_learnable(photos['train'], datasets['train'].img_size, oriented)
     _review_limits(config, photos['train'], oriented)
     _review_schedule(config, ceil(len(photos['train']) * datasets['train'].get('repeat', 1) / processes))
