@@ -5,6 +5,7 @@ default_scope = 'maizedet'
 # checkpoint or a zoo name to start from.
 init = 'imagenet'
 randomness = dict(seed=0)
+env_cfg = dict(cudnn_benchmark=True)
 
 val_cfg = dict(type='FusedValLoop')
 test_cfg = dict(type='FusedTestLoop')

@@ -14,6 +14,7 @@ train_dataloader = dict(
     batch_size=8,
     sampler=dict(type='DefaultSampler', shuffle=True),
     batch_sampler=dict(type='MultiScaleBatchSampler', scales=[1.0]),
+    collate_fn=dict(type='maizedet.stack_photos'),
     dataset=dict(
         type='PhotoDataset',
         data_root=data_root,
@@ -27,6 +28,7 @@ val_dataloader = dict(
     batch_size=16,
     sampler=dict(type='DefaultSampler', shuffle=False),
     batch_sampler=dict(type='SameShapeBatchSampler'),
+    collate_fn=dict(type='maizedet.stack_photos'),
     dataset=dict(
         type='PhotoDataset',
         data_root=data_root,

@@ -8,11 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from maizedet.models.blocks import Constant
 from maizedet.registry import MODELS
 
 from .group_norm import FloatGroupNorm
-
-NEXT_TAP_ROUND = [3, 0, 1, 6, 4, 2, 7, 8, 5]
 
 
 @MODELS.register_module()
@@ -25,6 +24,7 @@ class DEConv(nn.Module):
         # These only hold weights, with the start that a convolution of so many taps would have.
         taps = {'central': 9, 'angular': 9, 'horizontal': 3, 'vertical': 3}
         self.differences = nn.ModuleDict({name: nn.Conv1d(channels, channels, count) for name, count in taps.items()})
+        self.next_tap_round, self.signs = Constant([3, 0, 1, 6, 4, 2, 7, 8, 5]), Constant([1.0, 0.0, -1.0])
         self.norm = FloatGroupNorm(channels)
 
     def summed(self) -> tuple[Tensor, Tensor]:
@@ -34,8 +34,8 @@ class DEConv(nn.Module):
             return weight, bias
         branches = self.differences.values()
         central, angular, horizontal, vertical = (branch.get_parameter('weight') for branch in branches)
-        square = central - F.pad(central.sum(dim=2, keepdim=True), (4, 4)) + angular - angular[..., NEXT_TAP_ROUND]
-        signs = weight.new_tensor([1, 0, -1])
+        square = central - F.pad(central.sum(dim=2, keepdim=True), (4, 4)) + angular - angular[..., self.next_tap_round()]
+        signs = self.signs()
         edges = horizontal[..., :, None] * signs + vertical[..., None, :] * signs[:, None]
         biases = torch.stack([bias, *(branch.get_parameter('bias') for branch in branches)])
         return weight + square.unflatten(2, (3, 3)) + edges, biases.sum(dim=0)

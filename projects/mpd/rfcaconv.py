@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from maizedet.models.blocks import batch_norm, fold_batch_norm
+from maizedet.models.blocks import Constant, batch_norm, fold_batch_norm
 from maizedet.registry import MODELS
 
 FAST_GROUP_WIDTH = 8
@@ -38,6 +38,11 @@ class RFCAConv(nn.Module):
         self.row_gate = nn.Conv2d(hidden, in_channels, 1)
         self.column_gate = nn.Conv2d(hidden, in_channels, 1)
         self.mix = nn.Conv2d(taps, out_channels, 1)
+        # Kernel rows and columns as small matrix products: reducing over an axis of three is slow.
+        self.in_row, self.in_column = (
+            Constant([[float(line(tap, kernel_size) == index) for index in range(kernel_size)] for tap in range(kernel_size**2)])
+            for line in (floordiv, mod)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         if torch.onnx.is_in_onnx_export():
@@ -63,17 +68,13 @@ class RFCAConv(nn.Module):
             return conv(x)
         width = conv.groups if conv.groups < FAST_GROUP_WIDTH else gcd(conv.groups, FAST_GROUP_WIDTH)
         own_channel = torch.arange(conv.out_channels) // self.kernel_size**2 % width
-        weight = conv.weight * F.one_hot(own_channel, width)[:, :, None, None]
+        weight = conv.weight * (own_channel[:, None] == torch.arange(width))[:, :, None, None]
         return F.conv2d(x, weight, None, conv.stride, conv.padding, groups=conv.groups // width)
 
     def _gates(self, row_means: Tensor, column_means: Tensor) -> tuple[Tensor, Tensor]:
         """From (batch, H, taps) and (batch, W, taps) means to gates of the same shapes."""
         size, channels = self.kernel_size, self.squeeze.in_channels
-        # Kernel rows and columns as small matrix products: reducing over an axis of three is slow.
-        in_row, in_column = (
-            row_means.new_tensor([[float(line(tap, size) == index) for index in range(size)] for tap in range(size**2)])
-            for line in (floordiv, mod)
-        )
+        in_row, in_column = self.in_row(), self.in_column()
         rows, columns = (
             means.reshape(means.shape[0], -1, channels, size**2) @ lines
             for means, lines in ((row_means, in_row), (column_means, in_column))

@@ -12,12 +12,15 @@ from maizedet.core.errors import UserError
 from maizedet.runtime.board import thread_count
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+VOLTA, AMPERE = 7, 8  # CUDA's compute capabilities
 
 
 def choose_device(name: str | None) -> torch.device:
     """A CUDA GPU where there is one, unless ``name`` says ``cpu``, ``mps``, ``cuda:1`` or just ``1``."""
     if name in (None, 'auto'):
-        name = f'cuda:{os.environ.get("LOCAL_RANK", 0)}' if torch.cuda.is_available() else 'cpu'
+        name = 'cuda' if torch.cuda.is_available() else 'cpu'
+    if name == 'cuda' and torch.cuda.device_count():  # a scheduler may show each process only its own GPU
+        name = f'cuda:{int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count()}'
     counts = {'cpu': 1, 'cuda': torch.cuda.device_count(), 'mps': int(torch.backends.mps.is_available())}
     kind, _, index = (f'cuda:{name}' if str(name).isdecimal() else str(name)).partition(':')
     if not (index or '0').isdecimal() or int(index or 0) >= counts.get(kind, 0):
@@ -35,13 +38,17 @@ def use_threads(threads: int | None) -> int:
 
 @cache
 def best_precision(device: torch.device) -> str:
-    """bfloat16 only where the hardware computes in it: emulated, it is slower than float32."""
+    """A half precision only where the hardware computes in it: emulated, it is slower than float32."""
     if device.type == 'cuda':
-        native = torch.cuda.get_device_capability(device)[0] >= 8
-    else:
-        native = device.type == 'cpu' and torch.cpu._is_avx512_bf16_supported()
-        native = native and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return 'bfloat16' if native else 'float32'
+        generation = torch.cuda.get_device_capability(device)[0]
+        return 'bfloat16' if generation >= AMPERE else 'float16' if generation >= VOLTA else 'float32'
+    native = device.type == 'cpu' and torch.cpu._is_avx512_bf16_supported()
+    return 'bfloat16' if native and torch.ops.mkldnn._is_mkldnn_bf16_supported() else 'float32'
+
+
+def half_precision(device: torch.device) -> str:
+    """The one to use where a user asks for it."""
+    return 'float16' if device.type == 'cuda' and best_precision(device) != 'bfloat16' else 'bfloat16'
 
 
 def best_memory_format(device: torch.device) -> torch.memory_format:

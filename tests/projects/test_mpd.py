@@ -136,7 +136,7 @@ def test_deconv_difference_kernels(branch, kernel):
 
 
 def test_lsdecd_shares_its_tower_and_scales_only_the_side_logits():
-    head = MODELS.build(load_config('yolov11_mpd').model).bbox_head
+    head = MODELS.build(load_config('yolov11_mpd', {'model.bbox_head.num_classes': 3}).model).bbox_head
     assert head.classes.bias.tolist() == pytest.approx([log(5 / 3 / 1600)] * 3)
     features = [random_map(1, channels, 4, 4) for channels in (64, 128, 256)]
     for level, output in enumerate(scrambled(head)(features)):

@@ -6,7 +6,7 @@ from typing import Any
 from mmengine.config import Config
 
 from maizedet.core.files import PathLike, absolute
-from maizedet.hardware import choose_device, use_threads
+from maizedet.hardware import choose_device, half_precision, use_threads
 from maizedet.labels import ReadOptions
 from maizedet.training.distributed import process_group
 from maizedet.training.launching import Request, as_settings, launch
@@ -44,7 +44,7 @@ def train(
         init: Overrides its ``init``: a checkpoint or zoo name, ``imagenet``, or ``none`` for random weights.
         work_dir: The run folder. By default a new one in ``work_dirs``.
         resume: Goes on from the run folder's last epoch, or from this checkpoint or run folder.
-        amp: Trains in bfloat16 even where that is not the default.
+        amp: Trains in half precision even where that is not the default.
         auto_scale_lr: Scales the learning rate by the batch size over ``auto_scale_lr.base_batch_size``.
         cfg_options: Any other settings, by dotted keys such as ``optim_wrapper.optimizer.lr``.
         read_options: How to read the labels, where they do not say.
@@ -59,7 +59,7 @@ def train(
         batch_size=batch_size,
         seed=seed,
         init=init and str(absolute(init) if Path(init).is_file() else init),
-        amp='bfloat16' if amp else None,
+        amp=half_precision(choose_device(device)) if amp else None,
         auto_scale_lr=auto_scale_lr or None,
         **vars(read_options or ReadOptions()),
     )

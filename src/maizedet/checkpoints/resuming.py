@@ -22,7 +22,7 @@ DECISIVE = (
 )
 FREE = (
     *('*.data_root', '*.weights_file', '*.cache_megabytes', '*._scope_'),
-    *('*.num_workers', '*.persistent_workers', '*.pin_memory', '*.prefetch_factor', '*.multiprocessing_context'),
+    *('*.num_workers', '*.persistent_workers', '*.pin_memory', '*.prefetch_factor', '*.multiprocessing_context', '*.collate_fn.*'),
     *('val_dataloader.batch_*', 'train_cfg.val_*', 'train_cfg.dynamic_intervals.*'),
     *(f'default_hooks.{name}*' for name in ('logger', 'progress', 'preview', 'timer', 'runtime_info', 'visualization')),
     *('default_hooks.checkpoint.interval', 'default_hooks.checkpoint.max_keep_ckpts'),
@@ -70,8 +70,9 @@ def check_same_run(stored: dict[str, Any], current: dict[str, Any], path: Path) 
 
 def optimizer_state(model: nn.Module, wrapper: Any) -> dict[str, Any]:
     """By the parameters' names, so that it does not depend on how they are grouped."""
-    state = wrapper.optimizer.state
+    state, scaler = wrapper.optimizer.state, getattr(wrapper, 'loss_scaler', None)
     return {
+        'loss_scaler': scaler and scaler.state_dict(),
         'state': {name: dict(state[parameter]) for name, parameter in model.named_parameters() if parameter in state},
         'groups': [{key: value for key, value in group.items() if key != 'params'} for group in wrapper.param_groups],
     }
@@ -88,6 +89,8 @@ def restore_optimizer(model: nn.Module, wrapper: Any, stored: dict[str, Any]) ->
     optimizer.load_state_dict({**optimizer.state_dict(), 'state': state})
     for group, settings in zip(wrapper.param_groups, stored['groups'], strict=False):
         group.update(settings)
+    if (scaler := getattr(wrapper, 'loss_scaler', None)) and stored.get('loss_scaler'):
+        scaler.load_state_dict(stored['loss_scaler'])
 
 
 def _laid_out_as(parameter: Tensor, value: Any) -> Any:

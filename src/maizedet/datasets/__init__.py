@@ -4,7 +4,7 @@ import maizedet.ops  # noqa: F401  (must come before mmdet and mmrotate)
 
 from .colour import ColourJitter
 from .mosaic import MosaicWarp
-from .packing import LetterboxPhoto, PackPhoto
+from .packing import LetterboxPhoto, PackPhoto, stack_photos
 from .photo_dataset import PhotoDataset
 from .samplers import MultiScaleBatchSampler, SameShapeBatchSampler, SizedIndex
 
@@ -17,4 +17,5 @@ __all__ = [
     'PhotoDataset',
     'SameShapeBatchSampler',
     'SizedIndex',
+    'stack_photos',
 ]

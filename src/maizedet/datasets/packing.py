@@ -1,13 +1,16 @@
 """The last steps of a pipeline."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from mmdet.structures import DetDataSample
 from mmdet.structures.bbox import BaseBoxes
 from mmengine.structures import InstanceData
+from torch.utils.data import default_collate
 
 from maizedet.core.letterbox import Letterbox
-from maizedet.registry import TRANSFORMS
+from maizedet.registry import FUNCTIONS, TRANSFORMS
 
 from .base_transform import PureTransform, Results, is_oriented, to_array, to_bboxes
 
@@ -53,3 +56,17 @@ class PackPhoto(PureTransform):
             sample.gt_instances = instances
         pixels = torch.from_numpy(np.ascontiguousarray(results['img']))
         return {'inputs': pixels.permute(2, 0, 1), 'data_samples': sample}
+
+
+@FUNCTIONS.register_module()
+def stack_photos(samples: Sequence[Results]) -> Results:
+    """As MMEngine's ``pseudo_collate``, but photos of one size become one tensor, with its channels last.
+
+    A worker then hands over, and the loader pins, one block of memory for a batch.
+    """
+    images = [sample['inputs'] for sample in samples]
+    batch = {'inputs': images, 'data_samples': [sample['data_samples'] for sample in samples]}
+    if len({image.shape for image in images}) > 1:
+        return batch
+    pixels = default_collate([image.permute(1, 2, 0) for image in images])  # in a worker, into shared memory
+    return {**batch, 'inputs': pixels.permute(0, 3, 1, 2)}

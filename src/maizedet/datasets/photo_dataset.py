@@ -23,6 +23,7 @@ from maizedet.registry import DATASETS
 from maizedet.synthetic.built_in import built_in_sample
 
 from .base_transform import Results, to_bboxes
+from .photo_cache import PhotoCache
 from .pipeline import Pipeline, globally_seeded
 from .samplers import SizedIndex
 
@@ -142,15 +143,14 @@ class PhotoDataset(BaseDataset):
         pixels = photo.pixels() if full_size else self.letterbox(index).resize(photo.pixels(self.img_size))
         return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
 
-    def _decode_all(self, budget: int) -> dict[int, np.ndarray]:
+    def _decode_all(self, budget: int) -> PhotoCache:
         """Also finds a damaged photo now, and not hours into the run."""
-        sizes = [3 * np.prod(self.letterbox(index).scaled_size) for index in range(len(self.photos))]
-        fits, cache = np.cumsum(sizes) <= budget, {}
+        cache = PhotoCache([self.letterbox(index).scaled_size for index in range(len(self.photos))], budget)
 
         def decode(index: int) -> None:
             pixels = self._decode(index)
-            if fits[index]:
-                cache[index] = pixels
+            if (place := cache.get(index)) is not None:
+                place[:] = pixels
 
         check_all_read(faults_in_threads(decode, range(len(self.photos)), 'decoding photos'), len(self.photos))
         return cache

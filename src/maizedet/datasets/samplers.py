@@ -6,6 +6,7 @@ from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
+from mmengine.dist import get_world_size
 from torch.utils.data import Sampler
 
 from maizedet.registry import DATA_SAMPLERS
@@ -37,14 +38,17 @@ class MultiScaleBatchSampler(Sampler[list[SizedIndex]]):
 
 @DATA_SAMPLERS.register_module()
 class SameShapeBatchSampler(Sampler[list[int]]):
-    """For validation: joins neighbours that letterbox to one shape, so each photo is padded just as in prediction.
+    """For validation: joins photos that letterbox to one shape, so each photo is padded just as in prediction.
 
     With ``max_pixels``, a batch is made smaller to hold no more than that.
     """
 
     def __init__(self, sampler: Any, batch_size: int, max_pixels: int | None = None) -> None:
         self.batches = []
-        for (width, height), neighbours in groupby(sampler, lambda index: sampler.dataset.letterbox(index).input_size):
+        shapes = {index: sampler.dataset.letterbox(index).input_size for index in sampler}
+        # With several processes MMEngine drops their padding by its position, so there the order has to stay.
+        order = list(sampler) if get_world_size() > 1 else sorted(sampler, key=shapes.__getitem__)
+        for (width, height), neighbours in groupby(order, shapes.__getitem__):
             indices = list(neighbours)
             size = min(batch_size, max(1, max_pixels // (width * height))) if max_pixels else batch_size
             self.batches += [indices[start : start + size] for start in range(0, len(indices), size)]

@@ -30,7 +30,7 @@ def unexplained(student: Tensor, teacher: Tensor) -> Tensor:
         with torch.no_grad():  # the map is at its optimum, so the gradient through it is next to nothing
             covariance = source.T @ source
             covariance.diagonal().add_(RIDGE * len(source))
-            mapping = torch.linalg.solve(covariance, source.T @ target)
+            mapping = torch.linalg.solve_ex(covariance, source.T @ target).result  # `solve` waits to check for errors
         return (source @ mapping - target).square().mean()
 
 

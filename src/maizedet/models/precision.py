@@ -13,10 +13,10 @@ from torch.utils._pytree import tree_map_only
 @contextmanager
 def float32_except(layers: Sequence[nn.Module], device: torch.device) -> Iterator[None]:
     """Turns mixed precision off, but inside ``layers``: the heavy ones, whose outputs are features and not boxes."""
-    mixed = torch.is_autocast_enabled(device.type)
+    mixed, dtype = torch.is_autocast_enabled(device.type), torch.get_autocast_dtype(device.type)
 
     def forward(layer: nn.Module, *args: Any, **kwargs: Any) -> Any:
-        with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+        with torch.autocast(device.type, dtype, enabled=mixed):
             return tree_map_only(Tensor, Tensor.float, type(layer).forward(layer, *args, **kwargs))
 
     for layer in layers:

@@ -1,5 +1,6 @@
 """From a batch of pixels to the network's input."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -32,10 +33,9 @@ class PixelPreprocessor(BaseDataPreprocessor):
         self.mean, self.std, self.move_labels = mean, std, move_labels
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
-        sides = np.max([image.shape[1:] for image in data['inputs']], axis=0)
-        height, width = (sides + -sides % SIZE_MULTIPLE).tolist()
-        pixels = torch.from_numpy(np.stack([_padded_rgb(image, height, width) for image in data['inputs']]))
-        images = pixels.to(self.device).permute(0, 3, 1, 2).to(torch.float32, memory_format=self.memory_format)
+        pixels = _padded_batch(data['inputs'])
+        height, width = pixels.shape[2:]
+        images = _as_rgb(pixels.to(self.device, non_blocking=True)).to(torch.float32, memory_format=self.memory_format)
         samples = data.get('data_samples')
         for sample in samples or ():
             sample.set_metainfo({'batch_input_shape': (height, width), 'pad_shape': (height, width)})
@@ -46,12 +46,23 @@ class PixelPreprocessor(BaseDataPreprocessor):
         return {'inputs': as_preprocessed(images.div_(255), self), 'data_samples': samples}
 
 
-def _padded_rgb(image: Tensor, height: int, width: int) -> np.ndarray:
-    pixels = cv2.cvtColor(image.permute(1, 2, 0).contiguous().numpy(), cv2.COLOR_BGR2RGB)
-    below, right = height - pixels.shape[0], width - pixels.shape[1]
-    if below or right:
-        return cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(PAD_COLOUR,) * 3)
-    return pixels
+def _padded_batch(images: Sequence[Tensor] | Tensor) -> Tensor:
+    sides = np.max([image.shape[1:] for image in ([images[0]] if isinstance(images, Tensor) else images)], axis=0)
+    height, width = (sides + -sides % SIZE_MULTIPLE).tolist()
+    if isinstance(images, Tensor) and images.shape[2:] == (height, width):
+        return images
+    batch = images[0].new_full((len(images), height, width, 3), PAD_COLOUR).permute(0, 3, 1, 2)
+    for padded, image in zip(batch, images, strict=True):
+        padded[:, : image.shape[1], : image.shape[2]] = image
+    return batch
+
+
+def _as_rgb(batch: Tensor) -> Tensor:
+    if batch.device.type != 'cpu':
+        return batch.flip(1)
+    pixels = batch.permute(0, 2, 3, 1).contiguous()  # on a CPU, OpenCV is many times as fast as `flip`
+    swapped = cv2.cvtColor(pixels.flatten(0, 1).numpy(), cv2.COLOR_BGR2RGB)
+    return torch.from_numpy(swapped).view_as(pixels).permute(0, 3, 1, 2)
 
 
 def _normalises(preprocessor: BaseDataPreprocessor) -> bool:

@@ -54,7 +54,7 @@ class Request:
         options = {**(remembered or {}), **self.options, **self.flags}
         config = load_config(self.config, options)
         if 'optim_wrapper.precision' in options and type_name(config.optim_wrapper) != 'AutocastOptimWrapper':
-            if self.device.type != 'cuda' or config.optim_wrapper.pop('precision') != 'bfloat16':
+            if self.device.type != 'cuda' or config.optim_wrapper.pop('precision') == 'float32':
                 raise UserError("MMEngine's own optim_wrapper has no precision setting, and takes --amp only on a GPU")
             config.optim_wrapper.update(type='AmpOptimWrapper', loss_scale='dynamic')
         return config

@@ -29,8 +29,9 @@ class AutocastOptimWrapper(OptimWrapper):
         optimizer: Any.
         accumulative_counts: Batches in each step. By default as many as ``nominal_batch_size`` takes, or 1.
         clip_grad: As in MMEngine.
-        precision: ``bfloat16``, ``float32``, or ``auto`` for bfloat16 where the hardware computes in it.
-        autocast_modules: The only modules to run in bfloat16, for a model that does not keep its boxes in float32.
+        precision: ``bfloat16``, ``float16``, ``float32``, or ``auto`` for the first that the hardware computes in.
+            float16 comes with loss scaling, and skips a step whose gradient overflows.
+        autocast_modules: The only modules to run in half precision, for a model that does not keep its boxes in float32.
         nominal_batch_size: Photos in each step, over all processes.
         sum_gradients: Sums them over the step's photos, as YOLO does, where MMEngine takes their mean.
         warmup_epochs: For so long the batches in a step rise from 1, as in YOLO.
@@ -48,11 +49,12 @@ class AutocastOptimWrapper(OptimWrapper):
         warmup_epochs: float = 0,
     ) -> None:
         super().__init__(optimizer, 1 if accumulative_counts is None else accumulative_counts, clip_grad)
-        if precision not in ('auto', 'bfloat16', 'float32'):
-            raise UserError(f'optim_wrapper.precision is {precision!r}; it must be auto, bfloat16 or float32')
+        if precision not in ('auto', 'bfloat16', 'float16', 'float32'):
+            raise UserError(f'optim_wrapper.precision is {precision!r}; it must be auto, bfloat16, float16 or float32')
         self._parameters = [parameter for group in optimizer.param_groups for parameter in group['params']]
         self.device, self.autocast_modules = self._parameters[0].device, autocast_modules
         self.precision = best_precision(self.device) if precision == 'auto' else precision
+        self.loss_scaler = torch.amp.GradScaler(self.device.type) if self.precision == 'float16' else None
         self.nominal_batch_size = nominal_batch_size if accumulative_counts is None else 0
         self.sum_gradients, self.warmup_epochs = sum_gradients, warmup_epochs
         self.batch_size, self.epoch_length, self._window, self._pending = 1, 0, 1, 0
@@ -80,8 +82,9 @@ class AutocastOptimWrapper(OptimWrapper):
     def optim_context(self, model: nn.Module) -> Iterator[None]:
         with ExitStack() as stack:
             stack.enter_context(super().optim_context(model))
-            stack.enter_context(torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == 'bfloat16'))
-            if self.autocast_modules is not None:
+            if self.precision != 'float32':
+                stack.enter_context(torch.autocast(self.device.type, getattr(torch, self.precision)))
+            if self.autocast_modules is not None and self.precision != 'float32':
                 bare = model.module if is_model_wrapper(model) else model
                 layers = [attrgetter(name)(bare) for name in self.autocast_modules]
                 stack.enter_context(float32_except(layers, self.device))
@@ -92,7 +95,7 @@ class AutocastOptimWrapper(OptimWrapper):
         return loss * self.batch_size if self.sum_gradients else loss / batches
 
     def backward(self, loss: Tensor, **kwargs: Any) -> None:
-        super().backward(loss, **kwargs)
+        super().backward(self.loss_scaler.scale(loss) if self.loss_scaler else loss, **kwargs)
         self._pending += 1
         if not loss.isfinite():
             raise NonFiniteError('loss')
@@ -104,8 +107,20 @@ class AutocastOptimWrapper(OptimWrapper):
         return self._pending >= self._window
 
     def step(self, **kwargs: Any) -> None:
-        norm = self.clip_func(self._parameters, **self.clip_grad_kwargs) if self.clip_grad_kwargs else None
-        if norm is not None and not norm.isfinite():
-            raise NonFiniteError('gradient')
-        self.optimizer.step(**kwargs)
         self._pending = 0
+        if self.loss_scaler:
+            self.loss_scaler.unscale_(self.optimizer)
+            self.loss_scaler.update()
+        if self._clipped_norm().isfinite():
+            self.optimizer.step(**kwargs)
+        elif not self.loss_scaler:
+            raise NonFiniteError('gradient')
+
+    def _clipped_norm(self) -> Tensor:
+        """Clips the gradients, and gives their norm from before that."""
+        if self.clip_grad_kwargs and self.grad_name == 'grad_norm':
+            return self.clip_func(self._parameters, **self.clip_grad_kwargs)
+        norm = nn.utils.get_total_norm([parameter.grad for parameter in self._parameters if parameter.grad is not None])
+        if self.clip_grad_kwargs:
+            self.clip_func(self._parameters, **self.clip_grad_kwargs)
+        return norm

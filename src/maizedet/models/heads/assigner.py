@@ -5,21 +5,32 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from maizedet.labels.sizes import MIN_BOX_PIXELS
 from maizedet.registry import TASK_UTILS
 
 from .predictions import Predictions
 
 
 class Targets(NamedTuple):
-    """The objects of a whole batch, with the index of each one's image."""
+    """The objects of a whole batch, with the index of each one's image. ``host_boxes`` are the boxes on the CPU."""
 
     boxes: Tensor
     labels: Tensor
     images: Tensor
+    host_boxes: Tensor
+
+
+class Candidates(NamedTuple):
+    """Pairs of a target and a place near it, and whether that is inside it. At most ``most_positives`` are taken."""
+
+    targets: Tensor
+    places: Tensor
+    inside: Tensor
+    most_positives: int
 
 
 class Assignment(NamedTuple):
-    """The positive places, with each one's target and soft label."""
+    """The positive places, with each one's target and soft label. Rows with a soft label of 0 fill it up."""
 
     places: Tensor
     targets: Tensor
@@ -40,40 +51,52 @@ class BatchTaskAlignedAssigner:
     """Each target takes the ``topk`` cells inside it that rank best by ``score ** alpha * overlap ** beta``.
 
     MMDetection's takes one image at a time, builds a targets-by-cells matrix, and knows no oriented boxes. Here the
-    whole batch is one list of (target, cell) pairs. With ``grow_small_targets``, a target looks for cells as if its
-    sides were at least the second-finest stride.
+    whole batch is one list of (target, cell) pairs, and nothing waits for the device. With
+    ``grow_small_targets``, a target looks for cells as if its sides were at least the second-finest stride.
     """
 
     def __init__(self, topk: int = 10, alpha: float = 0.5, beta: float = 6.0, grow_small_targets: bool = True) -> None:
         self.topk, self.alpha, self.beta, self.grow_small_targets = topk, alpha, beta, grow_small_targets
 
     @torch.no_grad()
-    def __call__(self, predictions: Predictions, targets: Targets) -> Assignment:
-        owners, pair_places = self.candidates(predictions, targets)
-        places, slots = pair_places.unique(return_inverse=True)
-        overlaps = predictions.coder.overlap(predictions.at(places)[0][slots], targets.boxes[owners]).clamp(min=0).abs()
-        scores = predictions.class_logits.flatten(0, 1)[pair_places, targets.labels[owners]].float().sigmoid()
+    def __call__(self, predictions: Predictions, targets: Targets, candidates: Candidates) -> Assignment:
+        owners, places, inside, most_positives = candidates
+        all_places, target_count = predictions.class_logits.shape[:2].numel(), len(targets.boxes)
+        boxes = predictions.at(places)[0] if len(places) < all_places else predictions.boxes().flatten(0, 1)[places]
+        overlaps = predictions.coder.overlap(boxes, targets.boxes[owners]).clamp(min=0).abs()
+        scores = predictions.class_logits.flatten(0, 1)[places, targets.labels[owners]].float().sigmoid()
         alignment = scores**self.alpha * overlaps**self.beta
+        taken = inside & (_ranks(torch.where(inside, owners, target_count), alignment) < self.topk)
 
-        taken = _ranks(owners, alignment) < self.topk
-        contested = (torch.bincount(slots[taken], minlength=len(places)) > 1)[slots]
-        taken[contested] = _ranks(slots[contested], overlaps[contested]) == 0
+        # A place that several targets take goes to the one, of all that hold it, which it overlaps most.
+        pairs, by_place = torch.arange(len(places), device=places.device), places.new_zeros(all_places)
+        contested = by_place.index_add(0, places, taken.long())[places] > 1
+        claims = ((overlaps.view(torch.int32).long() << 32) + len(pairs) - pairs) * inside
+        taken = torch.where(contested, claims == by_place.scatter_reduce(0, places, claims, 'amax')[places], taken)
 
-        owners, overlaps, alignment = owners[taken], overlaps[taken], alignment[taken]
-        nothing = overlaps.new_zeros(len(targets.boxes))
+        # Selecting by the mask would wait for the device. Slot 0 collects the pairs that were not taken.
+        slots = pairs.new_full((most_positives + 1,), -1).scatter_(0, taken.cumsum(0) * taken, pairs)[1:]
+        chosen, is_positive = slots.clamp(min=0), slots >= 0
+        owners, overlaps, alignment = owners[chosen], overlaps[chosen] * is_positive, alignment[chosen] * is_positive
+        nothing = overlaps.new_zeros(target_count)
         best_overlap = nothing.scatter_reduce(0, owners, overlaps, 'amax')[owners]
         best_alignment = nothing.scatter_reduce(0, owners, alignment, 'amax')[owners]
-        return Assignment(pair_places[taken], owners, alignment * best_overlap / (best_alignment + 1e-9))
+        return Assignment(places[chosen], owners, alignment * best_overlap / (best_alignment + 1e-9))
 
-    def candidates(self, predictions: Predictions, targets: Targets) -> tuple[Tensor, Tensor]:
-        """Each pair of a target and a place inside it."""
-        grid, coder, regions = predictions.grid, predictions.coder, targets.boxes.clone()
-        if self.grow_small_targets:
-            regions[:, 2:4].clamp_(min=grid.level_strides[1])
-        owners, cells = grid.cells_within(regions[:, :2], coder.reach(regions))
+    @torch.no_grad()
+    def candidates(self, predictions: Predictions, targets: Targets) -> Candidates:
+        grid, coder = predictions.grid, predictions.coder
+        least_side = grid.level_strides[1] if self.grow_small_targets else 0
+        regions, on_host = (_grown(boxes, least_side) for boxes in (targets.boxes, targets.host_boxes))
+        windows = grid.windows(on_host[:, :2].numpy(), coder.reach(on_host).numpy())
+        owners, cells = grid.cells_in(windows)
         regions = regions[owners]
         inside = (coder.offsets(grid.points[cells], regions).abs() < regions[:, 2:4] / 2).all(dim=1)
         if coder.oriented:
-            inside &= (targets.boxes[:, 2:4] >= 2).all(dim=1)[owners]
-        owners = owners[inside]
-        return owners, targets.images[owners] * len(grid.points) + cells[inside]
+            inside &= (targets.boxes[:, 2:4] >= MIN_BOX_PIXELS).all(dim=1)[owners]
+        most_positives = int(windows[..., 3].sum(axis=1).clip(max=self.topk).sum())
+        return Candidates(owners, targets.images[owners] * len(grid.points) + cells, inside, most_positives)
+
+
+def _grown(boxes: Tensor, least_side: float) -> Tensor:
+    return torch.cat((boxes[:, :2], boxes[:, 2:4].clamp(min=least_side), boxes[:, 4:]), dim=1)

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
@@ -14,13 +15,15 @@ from maizedet.core.postprocess import MAX_DETECTIONS
 from maizedet.registry import MODELS, TASK_UTILS
 
 from ..instances import predicted_instances
-from .assigner import BatchTaskAlignedAssigner, Targets
+from .assigner import BatchTaskAlignedAssigner, Candidates, Targets
 from .grid import Grid
 from .predictions import BINS, Predictions, decode
 
 Config = dict[str, Any]
 
 DEFAULT_NMS_IOU = 0.7
+# Pixels. A box without area would give a loss that is not finite, even at a weight of 0.
+THINNEST = 0.01
 
 
 class LevelOutput(NamedTuple):
@@ -128,20 +131,20 @@ class DenseHead(nn.Module):
         """Losses for a batch, normalised by the sum of the soft labels. All geometry is in float32."""
         device = levels[0].classes.device
         with torch.autocast(device.type, enabled=False):
-            predictions = self.gather(levels)
-            targets = Targets(
-                torch.cat([self.bbox_coder.to_targets(image.bboxes) for image in instances]).float().to(device),
-                torch.cat([image.labels for image in instances]).to(device),
-                torch.repeat_interleave(torch.tensor([len(image) for image in instances])).to(device),
-            )
-            return self._losses(predictions, targets)
+            boxes = self.bbox_coder.to_targets(_joined([image.bboxes for image in instances])).float().cpu()
+            boxes[:, 2:4].clamp_(min=THINNEST)
+            labels = torch.cat([image.labels for image in instances])
+            images = torch.from_numpy(np.repeat(np.arange(len(instances)), [len(image) for image in instances]))
+            moved = [part.to(device, non_blocking=True) for part in (boxes, labels, images)]
+            return self._losses(self.gather(levels), Targets._make([*moved, boxes]))
 
     def _losses(self, predictions: Predictions, targets: Targets) -> dict[str, Tensor]:
-        places, owners, quality = self.assigner(predictions, targets)
+        candidates = self.assigner.candidates(predictions, targets)
+        places, owners, quality = self.assigner(predictions, targets, candidates)
         total = quality.sum().clamp(min=1)
 
         class_logits = predictions.class_logits.flatten(0, 1).float()
-        soft_labels = torch.zeros_like(class_logits).index_put_((places, targets.labels[owners]), quality)
+        soft_labels = torch.zeros_like(class_logits).index_put_((places, targets.labels[owners]), quality, True)
 
         cells = places % len(predictions.grid.points)
         points, strides = predictions.grid.points[cells], predictions.grid.strides[cells]
@@ -162,22 +165,26 @@ class DenseHead(nn.Module):
         if self.loss_angle:
             losses['loss_angle'] = self.loss_angle(predicted, target, weight=box_weights, avg_factor=total)
         if self.loss_cls_aux and self.num_classes > 1:
-            logits, labels, weights = self._cells_inside(predictions, targets)
+            logits, labels, weights = self._cells_inside(predictions, targets, candidates)
             count = max(1, len(targets.labels))
             losses['loss_cls_aux'] = self.loss_cls_aux(logits, labels, weight=weights, avg_factor=count)
         return losses
 
-    def _cells_inside(self, predictions: Predictions, targets: Targets) -> tuple[Tensor, Tensor, Tensor]:
+    def _cells_inside(self, predictions: Predictions, targets: Targets, candidates: Candidates) -> tuple[Tensor, Tensor, Tensor]:
         """The logits, label and weight of every cell inside a target.
 
         The main loss asks only ten cells of each target for its class. Here each target counts the same, and within it
         each level.
         """
-        owners, places = self.assigner.candidates(predictions, targets)
-        areas = predictions.grid.strides[places % len(predictions.grid.points), 0] ** 2
-        weights = areas / areas.new_zeros(len(targets.labels)).index_add_(0, owners, areas)[owners]
+        owners, places, inside, _ = candidates
+        areas = predictions.grid.strides[places % len(predictions.grid.points), 0] ** 2 * inside
+        weights = areas / areas.new_zeros(len(targets.labels)).index_add_(0, owners, areas).clamp(min=1)[owners]
         logits = predictions.class_logits.flatten(0, 1)[places].float()
         return logits, targets.labels[owners], weights
+
+
+def _joined(bboxes: list[Any]) -> Any:
+    return torch.cat(bboxes) if isinstance(bboxes[0], Tensor) else type(bboxes[0]).cat(bboxes)
 
 
 def _only(section: str, settings: Config | None, key: str) -> Any:

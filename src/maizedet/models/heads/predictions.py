@@ -31,10 +31,11 @@ class Predictions:
 
     def dense(self) -> tuple[Tensor, Tensor]:
         """Boxes in pixels and class scores, for every cell."""
+        return self.boxes(), self.class_logits.float().sigmoid()
+
+    def boxes(self) -> Tensor:
         sides, angles = self.side_logits.float(), self.angle_logits.float()
-        return decode(
-            self.coder, sides, angles, self.grid.points, self.grid.strides
-        ), self.class_logits.float().sigmoid()
+        return decode(self.coder, sides, angles, self.grid.points, self.grid.strides)
 
 
 def decode(coder: AxisAlignedCoder, sides: Tensor, angles: Tensor, points: Tensor, strides: Tensor | int) -> Tensor:
