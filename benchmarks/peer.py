@@ -16,6 +16,8 @@ DEFAULT_FOLDER = Path(__file__).parent / '.peer'
 def peer_python(folder: Path) -> Path:
     """Makes the environment on first use, with the same torch and ONNX Runtime as ours."""
     python = folder / 'bin' / 'python'
+    if any(folder.glob(f'lib/*/site-packages/{RELEASE.replace("==", "-")}.dist-info')):  # then no network is needed
+        return python
     if not python.exists():
         subprocess.run([sys.executable, '-m', 'venv', folder], check=True)
     shared = 'torch', 'torchvision', 'onnx', 'onnxruntime'

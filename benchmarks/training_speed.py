@@ -40,6 +40,7 @@ SAME_WORK = [
 OUR_SETTINGS = {
     'ours': SAME_WORK,
     'ours-float32': [*SAME_WORK, 'optim_wrapper.precision=float32'],
+    'ours-float16': [*SAME_WORK, 'optim_wrapper.precision=float16'],
     'ours-default': ['model.distillation.loss_weight=60'],
     'paper': SAME_WORK,
 }

@@ -34,7 +34,9 @@ class DEConv(nn.Module):
             return weight, bias
         branches = self.differences.values()
         central, angular, horizontal, vertical = (branch.get_parameter('weight') for branch in branches)
-        square = central - F.pad(central.sum(dim=2, keepdim=True), (4, 4)) + angular - angular[..., self.next_tap_round()]
+        square = (
+            central - F.pad(central.sum(dim=2, keepdim=True), (4, 4)) + angular - angular[..., self.next_tap_round()]
+        )
         signs = self.signs()
         edges = horizontal[..., :, None] * signs + vertical[..., None, :] * signs[:, None]
         biases = torch.stack([bias, *(branch.get_parameter('bias') for branch in branches)])

@@ -40,7 +40,12 @@ class RFCAConv(nn.Module):
         self.mix = nn.Conv2d(taps, out_channels, 1)
         # Kernel rows and columns as small matrix products: reducing over an axis of three is slow.
         self.in_row, self.in_column = (
-            Constant([[float(line(tap, kernel_size) == index) for index in range(kernel_size)] for tap in range(kernel_size**2)])
+            Constant(
+                [
+                    [float(line(tap, kernel_size) == index) for index in range(kernel_size)]
+                    for tap in range(kernel_size**2)
+                ]
+            )
             for line in (floordiv, mod)
         )
 

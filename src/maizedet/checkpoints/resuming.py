@@ -22,7 +22,14 @@ DECISIVE = (
 )
 FREE = (
     *('*.data_root', '*.weights_file', '*.cache_megabytes', '*._scope_'),
-    *('*.num_workers', '*.persistent_workers', '*.pin_memory', '*.prefetch_factor', '*.multiprocessing_context', '*.collate_fn.*'),
+    *(
+        '*.num_workers',
+        '*.persistent_workers',
+        '*.pin_memory',
+        '*.prefetch_factor',
+        '*.multiprocessing_context',
+        '*.collate_fn.*',
+    ),
     *('val_dataloader.batch_*', 'train_cfg.val_*', 'train_cfg.dynamic_intervals.*'),
     *(f'default_hooks.{name}*' for name in ('logger', 'progress', 'preview', 'timer', 'runtime_info', 'visualization')),
     *('default_hooks.checkpoint.interval', 'default_hooks.checkpoint.max_keep_ckpts'),

@@ -37,7 +37,9 @@ def add_commands(commands: Any) -> None:
         help='go on from the last finished epoch, or from a checkpoint',
     )
     parser.add_argument('--auto-scale-lr', action='store_true', help='scale the learning rate with the batch size')
-    parser.add_argument('--amp', action='store_true', help='train in half precision even where it is not chosen by default')
+    parser.add_argument(
+        '--amp', action='store_true', help='train in half precision even where it is not chosen by default'
+    )
     add_launcher(parser)
     add_config_options(parser)
     add_reading(parser)

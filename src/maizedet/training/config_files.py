@@ -16,7 +16,7 @@ from maizedet.core.files import absolute
 from maizedet.core.shipped import shipped_folder
 
 from .settings import RUNNER_KEYS, near_miss, unknown_key_error
-from .shorthands import SHORTHANDS, check_agreeing, follow_changes, inherit_followed
+from .shorthands import DEFAULT_BATCH, SHORTHANDS, check_agreeing, follow_changes, inherit_followed
 
 Evaluate = Callable[[Path], Config]
 
@@ -26,6 +26,7 @@ def read_config(path: Path, evaluate: Evaluate) -> Config:
     config = _followed(absolute(path), evaluate, used_later=set())
     for key in set(config) - RUNNER_KEYS:
         config.pop(key)
+    config[DEFAULT_BATCH] = not _mentions_batch_size(absolute(path))
     return config
 
 
@@ -37,7 +38,7 @@ def _followed(path: Path, evaluate: Evaluate, used_later: set[str]) -> Config:
     config = evaluate(path)
     if _is_published(path):
         return config
-    tree = ast.parse(re.sub(r'\{\{([^{}]*)\}\}', r'\1', text))  # MMEngine's {{_base_.name}} is not Python
+    tree = _parsed(text)
     bases, used = _bases(tree, path), _used_variables(tree) | used_later
     unused = [name for name in _assigned_variables(tree) if name in config and name not in used]
     for name in unused:
@@ -54,6 +55,20 @@ def _followed(path: Path, evaluate: Evaluate, used_later: set[str]) -> Config:
         if '::' not in base and not _is_published(Path(base)):
             inherit_followed(inherited, _followed(Path(base), evaluate, used), config, changes)
     return config
+
+
+def _parsed(text: str) -> ast.Module:
+    return ast.parse(re.sub(r'\{\{([^{}]*)\}\}', r'\1', text))  # MMEngine's {{_base_.name}} is not Python
+
+
+def _mentions_batch_size(path: Path) -> bool:
+    """In any of the user's own files."""
+    if '::' in str(path) or _is_published(path):
+        return False
+    text = path.read_text(encoding='utf-8', errors='replace')
+    return bool(re.search(r'\bbatch_size\b', text)) or any(
+        _mentions_batch_size(Path(base)) for base in _bases(_parsed(text), path)
+    )
 
 
 def _is_published(path: Path) -> bool:

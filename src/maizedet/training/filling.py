@@ -16,7 +16,7 @@ from maizedet.registry import HOOKS
 
 from .adopting import datasets_of, is_foreign
 from .recipe import fill_recipe
-from .shorthands import OTHER_DATA
+from .shorthands import DEFAULT_BATCH, OTHER_DATA
 
 # The settings of MMDetection's transforms that are sizes in pixels.
 SIZE_KEYS = ('scale', 'scales', 'size', 'img_scale', 'crop_size', 'border', 'random_size_range')
@@ -25,7 +25,7 @@ CPU_VALIDATION_PIXELS = 640 * 640
 
 
 def fill(
-    config: Config, data: dict[str, LabelledSet], processes: int = 1, workers: int = 0, on_cpu: bool = True
+    config: Config, data: dict[str, LabelledSet], processes: int = 1, workers: int = 0, device: str = 'cpu'
 ) -> Config:
     """The whole config of a run. A pure function, which keeps every setting that the config has.
 
@@ -34,9 +34,10 @@ def fill(
         data: What the datasets' ``data_root`` hold, by role. ``train`` is needed.
         processes: Those that train together.
         workers: The loader workers that suit the machine.
-        on_cpu: Whether the network runs on a CPU.
+        device: The kind that the network runs on, such as ``cpu`` or ``cuda``.
     """
     config = copy.deepcopy(config)
+    config.pop(DEFAULT_BATCH, None)
     train = config.train_dataloader.dataset
     photos = photos_in(data['train'], train.split, train.get('indices'))
     _fill_classes(config, data['train'].classes)
@@ -46,8 +47,10 @@ def fill(
     config.train_dataloader.setdefault('num_workers', workers)
     for role in datasets_of(config):
         loader = config[f'{role}_dataloader']
+        if device == 'cuda':
+            loader.setdefault('pin_memory', True)
         loader['persistent_workers'] = bool(loader.get('num_workers') and loader.get('persistent_workers', True))
-        for sampler in of_type(loader, 'SameShapeBatchSampler') if on_cpu else ():
+        for sampler in of_type(loader, 'SameShapeBatchSampler') if device == 'cpu' else ():
             sampler.setdefault('max_pixels', CPU_VALIDATION_PIXELS)
     _fill_logging(config)
     return config

@@ -136,7 +136,7 @@ def _from_version_1(
     evaluate_config(find_config(request.config))  # for its custom_imports
     stored, options = version_1.stored_config(checkpoint, source.with_name(CONFIG), request.options | request.flags)
     config = with_options(copy.deepcopy(stored), options)
-    data = read_data(config)
+    data = version_1.remembered_data(config, checkpoint)
     if 'version_1' in (checkpoint.training or {}):
         checkpoint = version_1.converted(checkpoint, fill_for_machine(stored, data, request.device), data['train'])
     return config, data, checkpoint

@@ -7,6 +7,7 @@ from typing import Any
 from mmengine.config import Config
 
 from maizedet.core.errors import UserError
+from maizedet.core.nested import flattened
 
 ROLES = ('train', 'val', 'test')
 # Each one's key in a dataset, and the datasets that it is for.
@@ -20,8 +21,9 @@ SHORTHANDS = {
     'test_pipeline': ('pipeline', ('val', 'test')),
     'val_pipeline': ('pipeline', ('val',)),
 }
-# Says that an option has replaced the data which the config's classes were about.
-OTHER_DATA = '_other_data_'
+# Notes that loading leaves in a config, and filling takes out: that an option has replaced the data which its classes
+# were about, and that the user has set no batch size.
+OTHER_DATA, DEFAULT_BATCH = '_other_data_', '_default_batch_'
 
 Target = tuple[str, str]  # a role, and a key of its dataset
 
@@ -92,6 +94,8 @@ def apply_options(config: Config, options: dict[str, Any]) -> None:
     """Dotted keys, as ``--cfg-options`` gives them. One that starts with a shorthand goes to each of its datasets."""
     if 'data_root' in options and _get(config, 'train', 'data_root') not in (None, options['data_root']):
         config[OTHER_DATA] = True
+    if 'train_dataloader.batch_size' in flattened(options):
+        config[DEFAULT_BATCH] = False
     config.merge_from_dict({key: value for key, value in options.items() if key.split('.')[0] not in SHORTHANDS})
     for option, value in options.items():
         name, dot, rest = option.partition('.')

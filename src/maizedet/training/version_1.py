@@ -16,10 +16,11 @@ from mmengine.config import Config
 from maizedet.checkpoints.description import build, is_oriented
 from maizedet.checkpoints.format import Checkpoint
 from maizedet.checkpoints.migrations import baseline_name
-from maizedet.checkpoints.resuming import data_digest, decisive_settings
+from maizedet.checkpoints.resuming import decisive_settings
 from maizedet.core.errors import UserError
 from maizedet.core.nested import dictionaries, flattened, value_at
-from maizedet.labels import LabelledSet, ReadOptions, read_dataset
+from maizedet.datasets.photo_dataset import read_source
+from maizedet.labels import LabelledSet, Photo
 
 from .config import load_config
 
@@ -131,16 +132,15 @@ def _translate_recipe(config: Config, recipe: dict[str, Any], batch_size: int) -
 def converted(checkpoint: Checkpoint, filled: Config, dataset: LabelledSet) -> Checkpoint:
     """With the state that resuming needs today. ``filled`` is the stored config, without any new option."""
     old = (checkpoint.training or {})['version_1']
-    settings, splits = old['identity']['settings'], {split: dataset.split(split) for split in ('train', 'val')}
-    same_data = old['identity']['data'] == data_digest(dataset.classes, splits) or _had_copies(
-        checkpoint, filled, dataset
-    )
+    settings = old['identity']['settings']
     identity = {
         'settings': {**decisive_settings(filled.to_dict()), 'processes': settings['processes']},
-        'data': data_digest(dataset.classes, splits) if same_data else old['identity']['data'],
+        'data': old['identity']['data'],
     }
     history = [{LOSS_NAMES.get(key, key): value for key, value in row.items()} for row in old['history']]
-    batches = checkpoint.epoch * ceil(ceil(len(splits['train']) / settings['processes']) / settings['batch_size'])
+    batches = checkpoint.epoch * ceil(
+        ceil(len(dataset.split('train')) / settings['processes']) / settings['batch_size']
+    )
     training = {
         'weight_average': {'raw_weights': old['weights'], 'steps': old['steps']},
         'optimizer': {'state': _state_by_name(checkpoint, old['optimizer'], settings['recipe']), 'groups': []},
@@ -153,13 +153,22 @@ def converted(checkpoint: Checkpoint, filled: Config, dataset: LabelledSet) -> C
     return replace(checkpoint, training=training)
 
 
-def _had_copies(checkpoint: Checkpoint, filled: Config, dataset: LabelledSet) -> bool:
-    """Whether the data differs only in near copies of training photos, which version 1 kept for validation."""
-    source = filled.train_dataloader.dataset
-    whole = read_dataset(dataset.root, ReadOptions(source.get('exif_frame'), source.get('label_format')))
-    validated = [photo for photo in whole.photos if photo.digest in set(checkpoint.info.validated_on)]
-    stored = (checkpoint.training or {})['version_1']['identity']['data']
-    return stored == data_digest(dataset.classes, {'train': dataset.split('train'), 'val': validated})
+def remembered_data(config: Config, checkpoint: Checkpoint) -> dict[str, LabelledSet]:
+    """Split as the run was. Version 1 kept near copies in a given split, and frames of a video apart in its own."""
+    source = config.train_dataloader.dataset
+    dataset = read_source(source.data_root, source.get('exif_frame'), source.get('label_format'), whole=True)
+    dataset.hash_photos()
+    roles = dict.fromkeys(checkpoint.info.trained_on, 'train') | dict.fromkeys(checkpoint.info.validated_on, 'val')
+
+    def role(photo: Photo) -> str | None:
+        """Of two equal files, the one that lay in another split was left out."""
+        remembered = roles.get(photo.digest)
+        if photo.split == 'train' and remembered != 'val':
+            return 'train'
+        return remembered if photo.split in (None, 'train', remembered) else None
+
+    split = replace(dataset, photos=[photo.in_split(role(photo)) for photo in dataset.photos])
+    return {'train': split, 'val': split}
 
 
 def _state_by_name(checkpoint: Checkpoint, optimizer: dict[str, Any], recipe: dict[str, Any]) -> dict[str, Any]:

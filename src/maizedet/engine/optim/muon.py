@@ -101,7 +101,9 @@ class Muon(torch.optim.AdamW):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
-        dense = [(group, kernels) for group in self.param_groups if (kernels := list(filter(_is_dense, group['params'])))]
+        dense = [
+            (group, kernels) for group in self.param_groups if (kernels := list(filter(_is_dense, group['params'])))
+        ]
         every_kernel = [kernel for _, kernels in dense for kernel in kernels]
         if self._stacks is None or self._stacks.views.keys() != set(every_kernel):
             self._stacks = KernelStacks(every_kernel)
@@ -111,7 +113,10 @@ class Muon(torch.optim.AdamW):
             for kernel in kernels:
                 if 'velocity' not in self.state[kernel]:
                     self.state[kernel]['velocity'] = torch.zeros_like(kernel)
-            gradients, velocities = [kernel.grad for kernel in kernels], [self.state[one]['velocity'] for one in kernels]
+            gradients, velocities = (
+                [kernel.grad for kernel in kernels],
+                [self.state[one]['velocity'] for one in kernels],
+            )
             torch._foreach_lerp_(velocities, gradients, 1 - group['betas'][0])
             torch._foreach_lerp_(gradients, velocities, group['betas'][0])
             torch._foreach_copy_([views[kernel] for kernel in kernels], gradients)

@@ -31,7 +31,7 @@ class AutocastOptimWrapper(OptimWrapper):
         clip_grad: As in MMEngine.
         precision: ``bfloat16``, ``float16``, ``float32``, or ``auto`` for the first that the hardware computes in.
             float16 comes with loss scaling, and skips a step whose gradient overflows.
-        autocast_modules: The only modules to run in half precision, for a model that does not keep its boxes in float32.
+        autocast_modules: The only modules to run in half precision, for a model whose boxes would be in it too.
         nominal_batch_size: Photos in each step, over all processes.
         sum_gradients: Sums them over the step's photos, as YOLO does, where MMEngine takes their mean.
         warmup_epochs: For so long the batches in a step rise from 1, as in YOLO.

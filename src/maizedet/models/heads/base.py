@@ -170,7 +170,9 @@ class DenseHead(nn.Module):
             losses['loss_cls_aux'] = self.loss_cls_aux(logits, labels, weight=weights, avg_factor=count)
         return losses
 
-    def _cells_inside(self, predictions: Predictions, targets: Targets, candidates: Candidates) -> tuple[Tensor, Tensor, Tensor]:
+    def _cells_inside(
+        self, predictions: Predictions, targets: Targets, candidates: Candidates
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The logits, label and weight of every cell inside a target.
 
         The main loss asks only ten cells of each target for its class. Here each target counts the same, and within it
