@@ -6,7 +6,7 @@ from mmengine.registry import DefaultScope
 
 from maizedet.core.boxes import envelopes, to_corners
 from maizedet.core.errors import UserError
-from maizedet.datasets import ColourJitter, MultiScaleBatchSampler, PhotoDataset, SizedIndex
+from maizedet.datasets import ColourJitter, LightingJitter, MotionBlur, MultiScaleBatchSampler, PhotoDataset, SizedIndex
 from maizedet.datasets.base_transform import to_array
 from maizedet.datasets.mosaic import crop_boxes
 from maizedet.registry import DATASETS
@@ -179,3 +179,33 @@ def test_damaged_photos_are_all_reported_before_training(tmp_path):
         write(tmp_path / name, (tmp_path / name).read_bytes()[:2000])
     with pytest.raises(UserError, match=r'(?s)0\.jpg.*3\.jpg'):
         PhotoDataset(str(tmp_path), 'all', cache_megabytes=0)
+
+
+def test_lighting_keeps_grey_grey_but_for_the_white_balance_and_within_its_limits():
+    pixels = np.array([[[100, 100, 100], [40, 120, 60]]], np.uint8)
+
+    def changed(**limits):
+        jitter = LightingJitter(**{'hue': 0, 'saturation': 0, 'exposure': 0, 'white_balance': 0, **limits})
+        return np.array([jitter({'img': pixels, 'rng': np.random.default_rng(seed)})['img'][0] for seed in range(300)])
+
+    assert (changed() == pixels[0]).all()
+    assert (changed(hue=0.1, saturation=1)[:, 0] == 100).all()
+    # The second pixel's grey is 93, and its green lies 27 above that.
+    assert (changed(saturation=0.5)[:, 1, 1].min(), changed(saturation=0.5)[:, 1, 1].max()) == pytest.approx(
+        (106, 134), abs=1
+    )
+    for limits in ({'exposure': 0.4}, {'white_balance': 0.4}):
+        greys = changed(**limits)[:, 0].astype(int)
+        assert (greys.min(), greys.max()) == pytest.approx((60, 140), abs=1)
+        assert np.ptp(greys, axis=1).any() == ('white_balance' in limits)
+
+
+def test_motion_blur_smears_along_one_axis_and_moves_nothing():
+    dot = np.zeros((101, 101, 3), np.uint8)
+    dot[50, 50] = 255
+    smears = [
+        np.argwhere(MotionBlur(0.5, 0.1)({'img': dot, 'rng': np.random.default_rng(seed)})['img'][..., 0])
+        for seed in range(200)
+    ]
+    assert all(smear.mean(axis=0).tolist() == [50, 50] and np.ptp(smear, axis=0).min() == 0 for smear in smears)
+    assert (max(map(len, smears)), np.mean([len(smear) > 1 for smear in smears])) == (11, pytest.approx(0.45, abs=0.1))

@@ -2,6 +2,7 @@
 
 import maizedet.ops  # noqa: F401  (must come before mmdet and mmrotate)
 
+from .camera_effects import LightingJitter, MotionBlur
 from .colour import ColourJitter
 from .mosaic import MosaicWarp
 from .packing import LetterboxPhoto, PackPhoto, stack_photos
@@ -11,7 +12,9 @@ from .samplers import MultiScaleBatchSampler, SameShapeBatchSampler, SizedIndex
 __all__ = [
     'ColourJitter',
     'LetterboxPhoto',
+    'LightingJitter',
     'MosaicWarp',
+    'MotionBlur',
     'MultiScaleBatchSampler',
     'PackPhoto',
     'PhotoDataset',

@@ -15,7 +15,7 @@ Results = dict[str, Any]
 
 
 class PureTransform(BaseTransform):
-    """Changes no pixels in place and uses no global random state, so photos can be cached and prepared in threads."""
+    """Changes nothing in place and uses no global random state, so photos can be cached and prepared in threads."""
 
     @staticmethod
     def rng(results: Results) -> np.random.Generator:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
+from mmdet.structures.bbox import get_box_tensor
 
 from maizedet.core.boxes import envelopes, from_corners, from_xyxy, to_corners
 from maizedet.core.letterbox import PAD_COLOUR, Letterbox
@@ -15,11 +17,20 @@ from .base_transform import PureTransform, Results, is_oriented, to_array, to_bb
 
 MIN_VISIBLE = 0.1
 OFF_EPOCHS, OFF_SHARE = 10, 0.2
+# Each tile's corner in its own widths and heights, so that four of them meet at (0, 0).
+QUADRANTS = np.array([[-1, -1], [0, -1], [-1, 0], [0, 0]])
+UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+
+# An image, and the linear part and offset of the map that takes the tiles to it.
+Warp = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class Tile(NamedTuple):
+    """A photo, and where its top left corner lies."""
+
     pixels: np.ndarray
-    boxes: np.ndarray
+    left: int
+    top: int
 
 
 @TRANSFORMS.register_module()
@@ -66,20 +77,16 @@ class MosaicWarp(PureTransform):
         rng, size, photos = self.rng(results), round(img_size * results.get('batch_scale', 1)), [results]
         if results.get('mix_results'):
             photos = [[results, *results['mix_results']][index] for index in rng.permutation(4)]
-            canvas, boxes, meeting_point = _lay_out([_tile(photo, img_size) for photo in photos])
-            focus = meeting_point + rng.uniform(-0.5, 0.5, 2) * img_size
-        else:
-            canvas, boxes = _tile(results, img_size)
-            focus = np.array(canvas.shape[1::-1]) / 2
+        tiles, boxes = _lay_out(photos, img_size)
+        is_mosaic = len(tiles) > 1
+        focus = rng.uniform(-0.5, 0.5, 2) * img_size if is_mosaic else np.array(tiles[0].pixels.shape[1::-1]) / 2
 
         zoom = rng.uniform(1 - self.scale, 1 + self.scale) * size / img_size
         angle = np.radians(rng.uniform(-self.degrees, self.degrees))
         mirror = np.where(rng.random(2) < self.flips, -1, 1)
         linear = zoom * mirror[:, None] * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         offset = size * (0.5 + rng.uniform(-self.shift, self.shift, 2)) - linear @ focus
-        # Labels measure from a pixel's corner, and OpenCV from its centre.
-        matrix = np.column_stack((linear, offset + linear.sum(axis=1) / 2 - 0.5))
-        pixels = cv2.warpAffine(canvas, matrix, (size, size), borderValue=(PAD_COLOUR,) * 3)
+        pixels, linear, offset = (_warped if angle else _resized)(tiles, linear, offset, size)
 
         oriented = is_oriented(results['gt_bboxes'])
         boxes, visible = crop_boxes(to_corners(boxes) @ linear.T + offset, size, oriented)
@@ -89,26 +96,57 @@ class MosaicWarp(PureTransform):
         return {**results, **warped, 'sources': [name for photo in photos for name in photo.get('sources', ())]}
 
 
-def _tile(results: Results, img_size: int) -> Tile:
-    """With its long side at ``img_size``, as our dataset's photos already are."""
-    pixels, boxes = results['img'], to_array(results['gt_bboxes'])
-    letterbox = Letterbox(pixels.shape[1], pixels.shape[0], img_size)
-    boxes[:, :4] *= letterbox.scale
-    return Tile(letterbox.resize(pixels).astype(np.uint8, copy=False), boxes)
+def _lay_out(photos: list[Results], img_size: int) -> tuple[list[Tile], np.ndarray]:
+    """Each with its long side at ``img_size``, as our dataset's already are, and all their boxes."""
+    letterboxes = [Letterbox(*photo['img'].shape[1::-1], img_size) for photo in photos]
+    corners = np.array([letterbox.scaled_size for letterbox in letterboxes]) * QUADRANTS[-len(photos) :]
+    tiles = [
+        Tile(letterbox.resize(photo['img']), *corner)
+        for photo, letterbox, corner in zip(photos, letterboxes, corners.tolist(), strict=True)
+    ]
+    separate = [photo['gt_bboxes'] for photo in photos]
+    boxes = to_array(
+        torch.cat([torch.as_tensor(one) if isinstance(one, np.ndarray) else get_box_tensor(one) for one in separate])
+    )
+    owners = np.repeat(np.arange(len(photos)), [len(one) for one in separate])
+    boxes[:, :4] *= np.array([letterbox.scale for letterbox in letterboxes])[owners, None]
+    boxes[:, :2] += corners[owners]
+    return tiles, boxes
 
 
-def _lay_out(tiles: list[Tile]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The canvas with four tiles touching at one point, their boxes on it, and that point."""
-    sizes = np.array([tile.pixels.shape[1::-1] for tile in tiles])
-    origins = -sizes * [[1, 1], [0, 1], [1, 0], [0, 0]]
-    meeting_point = -origins.min(axis=0)
-    origins += meeting_point
-    width, height = (origins + sizes).max(axis=0)
-    canvas = np.full((height, width, 3), PAD_COLOUR, np.uint8)
-    for tile, (left, top), (width, height) in zip(tiles, origins, sizes, strict=True):
-        canvas[top : top + height, left : left + width] = tile.pixels
-    boxes = [tile.boxes + np.append(origin, (0, 0, 0)) for tile, origin in zip(tiles, origins, strict=True)]
-    return canvas, np.concatenate(boxes), meeting_point
+def _window(tiles: list[Tile], corner: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """The tiles as one image, but only from this top left corner and of this width and height."""
+    (left, top), (width, height) = corner.tolist(), size.tolist()
+    window = np.full((height, width, 3), PAD_COLOUR, np.uint8)
+    for pixels, x, y in ((tile.pixels, tile.left - left, tile.top - top) for tile in tiles):
+        shown = pixels[max(0, -y) : max(0, height - y), max(0, -x) : max(0, width - x)]
+        window[max(0, y) : max(0, y) + shown.shape[0], max(0, x) : max(0, x) + shown.shape[1]] = shown
+    return window
+
+
+def _sources(linear: np.ndarray, offset: np.ndarray, size: int) -> np.ndarray:
+    """Where the square's corners lie on the tiles."""
+    return (size * UNIT_SQUARE - offset) @ np.linalg.inv(linear).T
+
+
+def _warped(tiles: list[Tile], linear: np.ndarray, offset: np.ndarray, size: int) -> Warp:
+    sources = _sources(linear, offset, size)
+    low, high = np.floor(sources.min(axis=0)).astype(int) - 1, np.ceil(sources.max(axis=0)).astype(int) + 1
+    # Labels measure from a pixel's corner, and OpenCV from its centre.
+    matrix = np.column_stack((linear, offset + linear @ (low + 0.5) - 0.5))
+    pixels = cv2.warpAffine(_window(tiles, low, high - low), matrix, (size, size), borderValue=(PAD_COLOUR,) * 3)
+    return pixels, linear, offset
+
+
+def _resized(tiles: list[Tile], linear: np.ndarray, offset: np.ndarray, size: int) -> Warp:
+    """Without rotation, a window of whole pixels can be resized, in a third of the time. The map is rounded to it."""
+    mirror, side = np.sign(linear.diagonal()), max(1, round(size / abs(linear[0, 0])))
+    corner = _sources(linear, offset, size).min(axis=0).round().astype(int)
+    pixels = cv2.resize(_window(tiles, corner, np.array([side, side])), (size, size))
+    for flip_code in np.array([1, 0])[mirror < 0].tolist():
+        cv2.flip(pixels, flip_code, dst=pixels)
+    linear = np.diag(mirror * size / side)
+    return pixels, linear, size * (mirror < 0) - linear @ corner
 
 
 def crop_boxes(corners: np.ndarray, size: int, oriented: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -97,6 +97,7 @@ class PhotoDataset(BaseDataset):
         self.img_size, self.padding, self.oriented = img_size, padding, box_type == 'rbox'
         self._position = torch.full((3,), -1).share_memory_()  # shared, as workers may outlive an epoch
         self.pipeline: Compose
+        self._samples: dict[int, Results] = {}
         self._runs: tuple[Any, Pipeline] | None = None
         metainfo = {'classes': tuple(self.labelled.classes), **(metainfo or {})}
         with redirect_stdout(None):  # MMDetection's transforms print about a service that is not installed
@@ -114,6 +115,9 @@ class PhotoDataset(BaseDataset):
     def update_skip_type_keys(self, names: Sequence[str]) -> None:
         """Leaves these transforms out from now on, as ``YOLOXModeSwitchHook`` asks."""
         self.pipeline = Compose([step for step in self.pipeline.transforms if type(step).__name__ not in names])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), '_samples': {}}  # a spawned worker would get copies of their pixels
 
     def set_epoch(self, seed: int, epoch: int, max_epochs: int) -> None:
         self._position[:] = torch.tensor([seed, epoch, max_epochs])
@@ -156,8 +160,15 @@ class PhotoDataset(BaseDataset):
         return cache
 
     def _load(self, shared: Results, index: int) -> Results:
-        """A sample as it enters the pipeline."""
-        results, steps = {**self.get_data_info(index), **shared}, self.steps
+        """A sample as it enters the pipeline. Pure transforms change none, so a cached photo's is made only once."""
+        if not self.steps.is_pure or self.steps.full_size or self._cache.get(index) is None:
+            return {**self._sample(index), **shared}
+        if index not in self._samples:
+            self._samples[index] = self._sample(index)
+        return {**self._samples[index], **shared}
+
+    def _sample(self, index: int) -> Results:
+        results, steps = self.get_data_info(index), self.steps
         index, boxes, labels = results['img_id'], results.pop('boxes'), results.pop('labels')
         cached = None if steps.full_size else self._cache.get(index)
         pixels = self._decode(index, steps.full_size) if cached is None else cached if steps.is_pure else cached.copy()
