@@ -1,23 +1,28 @@
-"""Dividing photos between training, validation and testing, with copies always on one side."""
+"""Dividing photos between training, validation and testing, with copies and videos on one side."""
 
-import hashlib
-import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import PurePosixPath
 
 import numpy as np
 
-from maizedet.core.errors import UserError, brief, check_all_read
+from maizedet.core.errors import UserError, brief
 from maizedet.core.progress import log
 
-from .copies import copy_groups, find_copies, fingerprints
+from .copies import find_copies
 from .dataset import SPLITS, LabelledSet, Photo
-from .fingerprints import look_alike
+from .grouping import group_names
+from .sequences import find_sequences
+from .split_groups import (
+    FIXED_CAMERA,
+    Groups,
+    describe_whole,
+    groups_by_key,
+    groups_by_sequence,
+    has_objects,
+    spare_groups,
+)
 
 DEFAULT_RATIO = (8.0, 1.0, 1.0)
-MOSTLY_ALIKE = 0.8
-FIXED_CAMERA = 'as from a fixed camera, so held-out figures will read high'
 
 
 @dataclass
@@ -28,39 +33,39 @@ class Splits:
     made: list[str] = field(default_factory=list)
     leaks: dict[Photo, Photo] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
-def _shuffled_groups(
-    photos: list[Photo], seed: int, warn: Callable[[str], None], keys: list[Hashable] | None = None
-) -> list[list[Photo]]:
-    """In an order that depends on the seed and the photos' content alone, not on their names or number."""
-    prints, faults = fingerprints(photos)
-    check_all_read(faults, len(photos))
-    alike = list(look_alike(prints))
-    if len(photos) > 1 and max(map(len, copy_groups(photos, alike))) > MOSTLY_ALIKE * len(photos):
-        warn(f'most photos look alike, {FIXED_CAMERA}')
-        alike = []  # only true copies can be kept together
-    groups = [[photos[index] for index in group] for group in copy_groups(photos, alike, keys)]
-    return sorted(
-        groups, key=lambda group: hashlib.sha256(f'{seed}{min(photo.digest for photo in group)}'.encode()).digest()
-    )
-
-
-def _check_enough(groups: list[list[Photo]], needed: int) -> None:
+def _check_enough(groups: Groups, needed: int) -> None:
     if len(groups) < needed:
         raise UserError(
-            f'cannot make {needed} splits from {len(groups)} distinct photos or groups; copies count as one'
+            f'cannot make {needed} splits from {len(groups)} distinct photos or groups; copies count as one, '
+            'as do the frames of a video' + '. A --ratio such as 8:2 needs only two' * (len(groups) == 2)
         )
 
 
-def _hold_out(groups: list[list[Photo]], wanted: int) -> tuple[list[Photo], list[list[Photo]]]:
-    """About ``wanted`` photos from the first groups, with an object among them to score, and the groups that remain."""
+def _small_groups(groups: Groups, wanted: int) -> list[int]:
     largest = max(2 * wanted, min(map(len, groups)))
-    fitting = [index for index, group in enumerate(groups) if len(group) <= largest]
-    labelled = next((index for index in fitting if any(photo.objects for photo in groups[index])), fitting[0])
+    return [index for index, group in enumerate(groups) if len(group) <= largest]
+
+
+def _small_spare_groups(groups: Groups, wanted: int) -> list[int]:
+    """Takes in a long video only where the shorter groups have too few labelled photos between them."""
+    spare = spare_groups(groups)
+    sizes = sorted(len(groups[index]) for index in spare if has_objects(groups[index]))
+    if not sizes and any(map(has_objects, groups)):
+        return []
+    sizes = sizes or sorted(len(groups[index]) for index in spare) or [0]
+    enough = sizes[min(int(np.searchsorted(np.cumsum(sizes), wanted / 2)), len(sizes) - 1)]
+    return [index for index in spare if len(groups[index]) <= max(2 * wanted, enough)]
+
+
+def _hold_out(groups: Groups, fitting: list[int], wanted: int) -> tuple[list[Photo], Groups]:
+    """About ``wanted`` photos from the first ``fitting`` groups, with an object to score, and the other groups."""
+    labelled = [index for index in fitting if has_objects(groups[index])]
     chosen: set[int] = set()
     taken: list[Photo] = []
-    for index in dict.fromkeys([labelled, *fitting]):
+    for index in dict.fromkeys([*labelled[:1], *fitting]):
         if len(taken) >= wanted or len(chosen) == len(groups) - 1:
             break
         chosen.add(index)
@@ -76,16 +81,19 @@ def with_splits(dataset: LabelledSet) -> LabelledSet:
     if splits.leaks:
         pairs = [f'{copy.name} is {original.name}' for copy, original in splits.leaks.items()]
         log.warning(f'held-out photos that are copies of training photos, not scored: {len(pairs)} ({brief(pairs, 3)})')
+    for note in splits.notes:
+        log.info(note)
     if splits.made:
         counts = ', '.join(f'{len(splits.dataset.split(split))} {split}' for split in ('train', *splits.made))
         log.info(f'made a split, the same on every run: {counts}')
     return splits.dataset
 
 
-def plan_splits(dataset: LabelledSet) -> Splits:
+def plan_splits(dataset: LabelledSet, whole_sequences: bool = True) -> Splits:
     """What ``with_splits`` does, without a word.
 
     The photos that it holds out are the first in a fixed order, so adding photos moves next to none across.
+    Without ``whole_sequences`` it makes the split on which runs and studies of format version 1 were trained.
     """
     dataset.hash_photos()
     splits, pool, loose = Splits(dataset), dataset.split('train'), dataset.split(None)
@@ -106,10 +114,16 @@ def plan_splits(dataset: LabelledSet) -> Splits:
 
     moved = dict.fromkeys(pool, 'train')
     if splits.made:
-        groups = _shuffled_groups(pool, 0, splits.warnings.append)
+        sequences = find_sequences(pool) if whole_sequences else []
+        groups = groups_by_sequence(pool, sequences, 0, splits.warnings.append)
         _check_enough(groups, 2)
+        splits.notes = describe_whole(sequences, groups)
+        size = max(1, len(pool) // 10 if sequences else round(len(pool) / 10))  # so that one stretch is enough
         for split in splits.made:
-            held_out, groups = _hold_out(groups, wanted=max(1, round(len(pool) / 10)))
+            fitting = _small_spare_groups(groups, size) if sequences else _small_groups(groups, size)
+            if not fitting and split == 'val':  # training cannot go without
+                fitting = _small_groups(groups, size)
+            held_out, groups = _hold_out(groups, fitting, size)
             moved.update(dict.fromkeys(held_out, split))
     splits.dataset = replace(dataset, photos=[photo.in_split(moved.get(photo, photo.split)) for photo in kept])
     return splits
@@ -122,13 +136,28 @@ def balanced_split(dataset: LabelledSet, ratio: Sequence[float], seed: int, grou
         raise UserError('the ratio is two or three numbers for train, val and test, such as 8:1:1')
     names = [split for split, share in zip(SPLITS, shares, strict=False) if share]
     shares = shares[shares > 0] / shares.sum()
-    dataset.hash_photos()
-    groups = _shuffled_groups(
-        dataset.photos, seed, log.warning, _group_keys(dataset.photos, group_by) if group_by else None
-    )
+    groups = undivided_groups(dataset, seed, group_by)
     _check_enough(groups, len(names))
+    parts = share_groups(groups, dataset.classes, shares)
+    return replace(dataset, photos=[photo.in_split(names[parts[photo]]) for photo in dataset.photos])
 
-    columns = {name: column for column, name in enumerate(dataset.classes)}
+
+def undivided_groups(dataset: LabelledSet, seed: int, group_by: str | None) -> Groups:
+    """The user's groups, or else the videos, bursts and single photos. Either way, copies are in one group."""
+    names = group_names(dataset.photos, group_by) if group_by else None
+    dataset.hash_photos()
+    if names:
+        return groups_by_key(dataset.photos, names, seed, log.warning)
+    sequences = find_sequences(dataset.photos)
+    groups = groups_by_sequence(dataset.photos, sequences, seed, log.warning)
+    for note in describe_whole(sequences, groups):
+        log.info(note)
+    return groups
+
+
+def share_groups(groups: Groups, classes: list[str], shares: np.ndarray) -> dict[Photo, int]:
+    """The index of each photo's part. Each part gets about its share of the photos, and of each class's objects."""
+    columns = {name: column for column, name in enumerate(classes)}
     sizes, counts = np.array([len(group) for group in groups]), np.zeros((len(groups), len(columns) + 1))
     for row, group in enumerate(groups):
         for photo in group:
@@ -136,7 +165,7 @@ def balanced_split(dataset: LabelledSet, ratio: Sequence[float], seed: int, grou
     rarity = np.where(counts > 0, counts.sum(axis=0), np.inf).min(axis=1)
     counts /= np.maximum(counts.sum(axis=0), 1)
     room = np.maximum(np.diff(np.round(np.cumsum([0, *shares]) * sizes.sum())), 1)
-    filled, moved = np.zeros((len(names), counts.shape[1])), {}
+    filled, moved = np.zeros((len(shares), counts.shape[1])), {}
     for done, row in enumerate(np.lexsort((rarity, -sizes))):  # the groups that are hardest to place go first
         fullness = (filled + counts[row] / 2) @ counts[row] / shares
         empty = ~filled.any(axis=1)
@@ -144,19 +173,5 @@ def balanced_split(dataset: LabelledSet, ratio: Sequence[float], seed: int, grou
         choice = int(np.where(fitting, fullness, np.inf).argmin())
         filled[choice] += counts[row]
         room[choice] -= sizes[row]
-        moved.update(dict.fromkeys(groups[row], names[choice]))
-    return replace(dataset, photos=[photo.in_split(moved[photo]) for photo in dataset.photos])
-
-
-def _group_keys(photos: list[Photo], group_by: str) -> list[Hashable]:
-    if group_by == 'folder':
-        return [PurePosixPath(photo.name).parent for photo in photos]
-    try:
-        matches = [re.search(group_by, photo.name) for photo in photos]
-    except re.error as error:
-        raise UserError(
-            f'--group-by is "folder" or a regular expression, and {group_by!r} is neither ({error})'
-        ) from None
-    if unmatched := [photo.name for photo, match in zip(photos, matches, strict=True) if not match]:
-        raise UserError(f'--group-by {group_by!r} does not match {brief(unmatched)}')
-    return [match.groups() or match[0] for match in matches if match]
+        moved.update(dict.fromkeys(groups[row], choice))
+    return moved

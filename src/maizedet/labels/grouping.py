@@ -1,0 +1,44 @@
+"""The groups that a user names with ``--group-by``: fields, days or cameras."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from pathlib import PurePosixPath
+from typing import TypeVar
+
+from maizedet.core.errors import UserError, brief
+
+from .dataset import Photo
+from .layout import split_word
+
+Key = TypeVar('Key', bound=Hashable)
+Item = TypeVar('Item')
+
+
+def group_names(photos: list[Photo], group_by: str) -> list[str]:
+    """Each photo's folder, or the part of its path that a regular expression matches or captures."""
+    if group_by == 'folder':
+        return [own_folder(photo) or PurePosixPath(photo.name).parent.as_posix() for photo in photos]
+    try:
+        matches = [re.search(group_by, photo.name) for photo in photos]
+    except re.error as error:
+        raise UserError(
+            f'--group-by is "folder" or a regular expression, and "{group_by}" is neither ({error})'
+        ) from None
+    names = [match and ' '.join(filter(None, match.groups() or [match[0]])) for match in matches]
+    if unmatched := [photo.name for photo, name in zip(photos, names, strict=True) if not name]:
+        raise UserError(f'--group-by "{group_by}" does not match {brief(unmatched)}')
+    return [name for name in names if name]
+
+
+def own_folder(photo: Photo) -> str:
+    """Without the folders of the layout, as ``train/images/north`` and ``val/images/north`` are one field."""
+    parts = PurePosixPath(photo.name).parent.parts
+    return '/'.join(part for part in parts if not split_word(part) and part.casefold() != 'images')
+
+
+def gathered(keys: Iterable[Key], items: Iterable[Item]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for key, item in zip(keys, items, strict=True):
+        groups[key].append(item)
+    return dict(groups)
