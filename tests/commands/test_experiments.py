@@ -11,14 +11,16 @@ from PIL import Image
 
 import maizedet
 from maizedet import UserError
-from maizedet.api import studies
+from maizedet.api import study_runs
 from maizedet.api.comparison import short_names
 from maizedet.core.boxes import envelopes
 from maizedet.core.letterbox import Letterbox
+from maizedet.core.results import read_results
+from maizedet.labels import splitting
 from maizedet.reports.grad_cam import grad_cam
 from maizedet.reports.mistakes import sort_boxes
 from maizedet.reports.sheets import as_csv, as_latex, as_markdown
-from support import ROWS_MODEL, labelled_photo, shape, untrained, write
+from support import ROWS_MODEL, contents, labelled_photo, shape, untrained, write
 
 
 @pytest.fixture(scope='module')
@@ -82,7 +84,12 @@ def test_one_table_has_models_and_imported_results_like_for_like(cli, sample, fo
         f'{100 * maizedet.score(sample / "test", found, upright=True)["mAP50-95"]:.1f}'
     }
     assert [row['oriented mAP50-95'] for row in rows] == [f'{100 * alone["mAP50-95"]:.1f}'] * 4 + ['-'] * 3
-    assert [rows[0][key] for key in ('start', 'epochs', 'M params', 'GFLOPs')] == ['random', '30', '2.62', '2.6']
+    assert [rows[0][key] for key in ('initialisation', 'epochs', 'M params', 'GFLOPs')] == [
+        'random',
+        '30',
+        '2.62',
+        '2.6',
+    ]
     assert (rows[4]['model'], float(new['mAP50']) < 5) == ("'=upright.json", True)
     assert json.loads(Path('table.json').read_text())['mAP50-95'] == pytest.approx(alone['mAP50-95'])
     assert Path('table.md').is_file() and Path('table.tex').is_file()
@@ -160,26 +167,29 @@ class Tags(HTMLParser):
         self.found.append((tag, dict(attributes)))
 
 
-def test_a_study_resumes_skips_what_is_finished_and_reports(cli, sample, monkeypatch):
+@pytest.fixture
+def trainings(monkeypatch):
+    """Whether each of a study's trainings was resumed. The second is interrupted."""
+    resumed, train = [], study_runs.train
+
+    def interrupted_once(*arguments, **options):
+        resumed.append(options['resume'])
+        best = train(*arguments, **options)
+        if len(resumed) == 2:
+            raise KeyboardInterrupt
+        return best
+
+    monkeypatch.setattr(study_runs, 'train', interrupted_once)
+    return resumed
+
+
+def test_a_study_resumes_skips_what_is_finished_and_reports(cli, sample, trainings):
     name = '<script>x</script> 茎'
     plan = write(
         Path('mine.yaml'),
         f'seeds: [0, 1]\nepochs: 1\nimg_size: 64\nmodels:\n  plain: yolo11_obb\n  "{name}": yolo11_obb',
     )
-    words, trainings, train = (
-        ('study', plan, '--data', sample, '--batch-size', 8, '--work-dir', 'study'),
-        [],
-        studies.train,
-    )
-
-    def counted(*arguments, **options):
-        trainings.append(options['resume'])
-        best = train(*arguments, **options)
-        if len(trainings) == 2:
-            raise KeyboardInterrupt
-        return best
-
-    monkeypatch.setattr(studies, 'train', counted)
+    words = 'study', plan, '--data', sample, '--batch-size', 8, '--work-dir', 'study'
     assert cli(*words).status == 130
     run = cli(*words)
     assert (run.status, trainings) == (0, [False, False, True, False, False])
@@ -192,7 +202,7 @@ def test_a_study_resumes_skips_what_is_finished_and_reports(cli, sample, monkeyp
         'data:image/'
     ] * 8
     assert 'val_loss' in Path('study/plain/seed0/results.csv').read_text()
-    assert 'was run with other epochs' in cli(*words, '--epochs', 2).err
+    assert 'was run with other train_cfg.max_epochs' in cli(*words, '--epochs', 2).err
 
 
 @pytest.mark.parametrize(
@@ -233,3 +243,54 @@ def test_heat_maps_stand_side_by_side_with_or_without_labels(cli, sample, traine
     shutil.copy(next((sample / 'test').glob('*.jpg')), 'alone.jpg')
     assert 'no labels were found' in cli('heatmap', 'mpd_maize-leaf', 'alone.jpg').err
     assert 'need the checkpoint' in cli('heatmap', exported, 'alone.jpg').err
+
+
+@pytest.fixture
+def clips():
+    for index in range(18):
+        labelled_photo(Path(f'data/clip{index // 6}_{index:02}.jpg'), seed=index)
+    write(Path('mine.yaml'), 'seeds: [0]\nepochs: 1\nimg_size: 64\ninit: none\nmodels:\n  plain: yolo11')
+    return 'study', 'mine.yaml', '--data', 'data', '--work-dir', 'study', '--threads', 1
+
+
+def test_cross_validation_resumes_and_scores_each_fold_on_photos_that_it_never_saw(cli, clips, trainings):
+    words, before = (*clips, '--folds', 3, '--group-by', r'clip\d'), contents(Path('data'))
+    assert cli(*words).status == 130
+    run = cli(*words)
+    assert (run.status, trainings, 'over 3 folds and 1 seed' in run.out) == (0, [False, False, True, False], True)
+    clip_of = {photo.digest: photo.name[:5] for photo in maizedet.read_dataset('data').photos}
+    all_scored = []
+    for place in Path('study/plain/seed0').iterdir():
+        info = maizedet.Detector(place / 'best.pth').info
+        (scored,) = {result.image[:5] for result in read_results(place / 'predictions.jsonl')}
+        (trained,), (validated,) = ({clip_of[one] for one in own} for own in (info.trained_on, info.validated_on))
+        assert len({scored, trained, validated}) == 3
+        all_scored.append(scored)
+    assert (sorted(all_scored), contents(Path('data'))) == (['clip0', 'clip1', 'clip2'], before)
+    assert 'was run with other data, folds' in cli(*clips, '--folds', 2).err
+    leaking = cli(*words, '--init', 'study/plain/seed0/fold2/best.pth', '--work-dir', 'again')
+    assert 'have seen 6 of the photos that would score it' in leaking.err
+
+
+def test_a_study_that_was_split_without_regard_to_videos_keeps_its_split(cli, clips, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(splitting, 'find_sequences', lambda photos: [])
+        assert 'test split, 2 photos' in cli(*clips).out
+    run = cli(*clips, '--seeds', 0, 1)
+    assert 'test split, 2 photos' in run.out and 'without regard to videos' in run.out
+    first, second = (maizedet.Detector(f'study/plain/seed{seed}/best.pth').info for seed in (0, 1))
+    assert (first.trained_on, first.validated_on) == (second.trained_on, second.validated_on)
+
+
+@pytest.mark.parametrize(
+    ('words', 'message'),
+    [
+        (['--folds', 1], 'at least 2'),
+        (['--folds', 4], 'cannot make 4 folds'),
+        (['--group-by', 'folder'], 'needs --folds'),
+        (['--folds', 2, '--cfg-options', 'train_dataloader.dataset.indices=4'], 'chooses its own photos'),
+    ],
+)
+def test_folds_that_cannot_be_made_are_refused_before_any_training(cli, clips, words, message):
+    assert message in cli(*clips, *words).err
+    assert not Path('study').exists()

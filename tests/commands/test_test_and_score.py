@@ -185,3 +185,35 @@ def test_re_encoded_training_photos_are_left_out_aloud(cli, sample, trained, tmp
     run = cli('test', trained / 'best.pth', '--data', data)
     assert 'copies of training photos, not scored: 1 (test/again.jpg)' in run.err
     assert 'test split, 2 ' in run.out
+
+
+@pytest.mark.parametrize('group_by', ['folder', r'(day\d)/'])
+def test_each_group_gets_a_row(cli, two_days, group_by):
+    labelled_photo(two_days / 'day2/bare.jpg', [])
+    write(Path('found.jsonl'), line('day1/a.jpg') + line('day2/a.jpg', detections=[]) + line('day2/bare.jpg'))
+    run = cli('score', two_days, 'found.jsonl', '--group-by', group_by, '--out', 'm.json')
+    metrics = json.loads(Path('m.json').read_text())
+    rows = {name: [row['photos'], row['mAP50'], row['false_alarm_rate']] for name, row in metrics['groups'].items()}
+    assert rows == {'day1': [1, 1, None], 'day2': [2, 0, 1]}
+    assert ['day1', '1', '1', *['100.0'] * 5, '-'] in [text.split() for text in run.out.splitlines()]
+    low, high = metrics['intervals']['mAP50']
+    assert (low < 0.05, high > 0.95, 'from 2 groups' in run.out) == (True, True, True)
+
+
+@pytest.mark.parametrize(('group_by', 'words'), [('day1', 'does not match day2/a.jpg'), ('(', 'is neither')])
+def test_a_grouping_that_does_not_fit_is_refused(cli, two_days, group_by, words):
+    run = cli('test', ROWS_MODEL, '--data', two_days, '--group-by', group_by)
+    assert (run.status, words in run.err) == (1, True)
+
+
+def test_photos_without_objects_alone_give_the_false_alarm_rate(cli, sample):
+    Path('negatives').mkdir()
+    shutil.copy(min((sample / 'test').glob('*.jpg')), 'negatives/plants.jpg')
+    for shade in (60, 90, 120):
+        Image.new('RGB', (512, 384), (shade, 60, 40)).save(f'negatives/soil{shade}.jpg')
+    run = cli('test', ROWS_MODEL, '--data', 'negatives', '--out', 'm.json')
+    metrics = json.loads(Path('m.json').read_text())
+    assert (metrics['false_alarm_rate'], metrics['mAP50']) == (1 / 4, None)
+    assert 'False-alarm rate: 25.0, as 1 of 4 photos' in run.out
+    assert maizedet.score('negatives', maizedet.Detector(ROWS_MODEL)('negatives'))['false_alarm_rate'] == 1 / 4
+    assert 'these photos have none' in cli('test', ROWS_MODEL, '--data', 'negatives', '--compare', ROWS_MODEL).err

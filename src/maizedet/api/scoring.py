@@ -10,10 +10,13 @@ from maizedet.core.postprocess import check_threshold
 from maizedet.core.progress import log, track
 from maizedet.core.results import Result
 from maizedet.labels import ReadOptions, read_dataset
+from maizedet.labels.grouping import group_names
+from maizedet.metrics import evaluate
+from maizedet.metrics.breakdown import Breakdown
 from maizedet.metrics.importing import load_results
 from maizedet.metrics.outside_results import are_oriented, default_threshold, warn_of_high_floor
 from maizedet.metrics.pairing import pair_outside_results
-from maizedet.metrics.running import evaluate_results
+from maizedet.metrics.running import match_photos
 from maizedet.reports.scorecard import Report
 
 
@@ -23,6 +26,7 @@ def score(
     *,
     score_thr: float | None = None,
     upright: bool = False,
+    group_by: str | None = None,
     out: PathLike | None = None,
     read_options: ReadOptions | None = None,
 ) -> Report:
@@ -34,6 +38,8 @@ def score(
         score_thr: The threshold for P, R and F1. By default the model's own where the results state it, or else the
             best F1 on a validation split, and 0.25 on any other.
         upright: Compares the axis-aligned envelopes of both sides, as is done anyway for axis-aligned results.
+        group_by: ``folder``, or a regular expression. Photos that share a folder, or the part of their path that
+            matches, get a row of their own, and count as one in the intervals.
         out: A JSON file for the figures. The plots go beside it.
         read_options: How to read the labels, where the files do not say.
     """
@@ -42,6 +48,7 @@ def score(
         dataset = read_dataset(labelled, read_options, need_photos=False)
         loaded = load_results(Path(results), dataset) if isinstance(results, str | os.PathLike) else results
         predicted, photos = pair_outside_results(loaded, dataset, every_split=False)
+        groups = group_names(photos, group_by) if group_by else []
         warn_of_high_floor(predicted, 'the results')
 
         to_envelopes = replace(dataset, photos=photos).conversion_note(oriented=False)
@@ -52,10 +59,12 @@ def score(
         score_thr, source = (
             default_threshold(predicted, photos, dataset) if score_thr is None else (score_thr, 'as given')
         )
-        evaluation = evaluate_results(track(predicted, 'scoring'), photos, dataset.classes, oriented, score_thr)
+        matches = match_photos(track(predicted, 'scoring'), photos, oriented)
+        evaluation = evaluate(matches, dataset.classes, oriented, score_thr)
 
         splits = ' and '.join(sorted({photo.split or 'unsplit' for photo in photos}))
         split = 'all' if len(photos) == len(dataset.photos) else splits
-        report = Report(evaluation, {'split': split, 'synthetic': dataset.synthetic, 'score_thr_source': source})
+        conditions = {'split': split, 'synthetic': dataset.synthetic, 'score_thr_source': source}
+        report = Report(evaluation, Breakdown.of(evaluation, matches, photos, groups), conditions)
         report.save(Path(out) if out else None, None, 'score')
     return report

@@ -12,10 +12,13 @@ from maizedet.core.postprocess import SCORE_FLOOR
 from maizedet.core.progress import log
 from maizedet.core.results import Result
 from maizedet.labels import LabelledSet, Photo, ReadOptions, read_dataset
+from maizedet.labels.grouping import group_names
+from maizedet.metrics import evaluate
+from maizedet.metrics.breakdown import Breakdown
 from maizedet.metrics.held_out import choose_photos
 from maizedet.metrics.outside_results import MODEL_THRESHOLD
 from maizedet.metrics.pairing import check_classes
-from maizedet.metrics.running import evaluate_results, limit_for, predict_photos
+from maizedet.metrics.running import limit_for, match_photos, predict_photos
 from maizedet.reports.drawing import painter
 from maizedet.reports.scorecard import Report
 from maizedet.runtime import ModelInfo
@@ -34,6 +37,7 @@ def test(
     config: PathLike | None = None,
     split: str | None = None,
     score_thr: float | None = None,
+    group_by: str | None = None,
     out: PathLike | None = None,
     work_dir: PathLike | None = None,
     show_dir: PathLike | None = None,
@@ -51,6 +55,8 @@ def test(
         config: A config, for its ``test_dataloader`` and ``custom_imports``. The model describes itself.
         split: ``train``, ``val``, ``test`` or ``all``. By default the test split, or else the validation split.
         score_thr: The threshold for P, R, F1, the confusion matrix and the drawings. By default, the model's own.
+        group_by: ``folder``, or a regular expression. Photos that share a folder, or the part of their path that
+            matches, get a row of their own, and count as one in the intervals.
         out: A JSON file for the figures.
         work_dir: A folder for the plots. By default they go beside ``out``.
         show_dir: A folder for the photos with their predictions drawn.
@@ -70,6 +76,7 @@ def test(
         dataset = dataset_for(model, info, data, read_options)
         split, photos = choose_photos(dataset, info.trained_on, info.validated_on, split)
         photos = configured.select(dataset, photos) if configured else photos
+        groups = group_names(photos, group_by) if group_by else []
         check_classes(info.classes, photos, "the model's", dataset.classes)
         if note := replace(dataset, photos=photos).conversion_note(info.oriented):
             log.warning(note)
@@ -78,8 +85,8 @@ def test(
             predicted: Iterable[Result] = configured.predict(detector.network, dataset, photos)
         else:
             predicted = (predict_shared or predict_photos)(detector.network, photos, threshold)
-        results = _drawn(predicted, photos, detector, None if rank else show_dir)
-        evaluation = evaluate_results(results, photos, [*info.classes, *dataset.classes], info.oriented, threshold)
+        matches = match_photos(_drawn(predicted, photos, detector, None if rank else show_dir), photos, info.oriented)
+        evaluation = evaluate(matches, [*info.classes, *dataset.classes], info.oriented, threshold)
         conditions = {
             'split': split,
             'synthetic': dataset.synthetic,
@@ -90,7 +97,7 @@ def test(
             'img_size': info.img_size,
             'margin': info.padding,
         }
-        report = Report(evaluation, conditions)
+        report = Report(evaluation, Breakdown.of(evaluation, matches, photos, groups), conditions)
         if not rank:
             report.save(Path(out) if out else None, Path(work_dir) if work_dir else None)
     return report

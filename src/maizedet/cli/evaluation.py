@@ -18,6 +18,8 @@ from .options import (
     prepared,
 )
 
+GROUP_HELP = 'a row for each folder, or for each part of the path that a regular expression matches'
+
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, 'test', 'score a model on photos that it was not trained on', _test)
@@ -35,6 +37,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         '--compare', nargs='+', metavar='OTHER', help="other models, or other tools' results, for one table"
     )
+    parser.add_argument('--group-by', metavar='folder|REGEX', help=GROUP_HELP)
     parser.add_argument('--out', metavar='METRICS.json')
     parser.add_argument(
         '--work-dir', metavar='DIR', help='the folder for plots (default: beside --out, else in work_dirs/test/)'
@@ -57,6 +60,7 @@ def add_commands(commands: Any) -> None:
         help="the threshold for P, R and F1 (default: the model's own, else the best on val, else 0.25)",
     )
     parser.add_argument('--upright', action='store_true', help='compare the axis-aligned envelopes of both sides')
+    parser.add_argument('--group-by', metavar='folder|REGEX', help=GROUP_HELP)
     parser.add_argument('--out', metavar='METRICS.json', help='also draws plots beside it')
     add_reading(parser)
 
@@ -70,6 +74,8 @@ def _test(files: list[str], **options: Any) -> None:
     options = {**prepared(options), 'config': config}
     if 'compare' in options and 'show_dir' in options:
         raise maizedet.UserError('--show-dir draws one model; `maizedet heatmap` draws several side by side')
+    if 'compare' in options and 'group_by' in options:
+        raise maizedet.UserError('--group-by divides the figures of one model; test or score each model alone')
     others = options.pop('compare', None)
     if others and options.pop('launcher', 'none') != 'none':
         raise maizedet.UserError('--compare times each model, and so runs in one process')

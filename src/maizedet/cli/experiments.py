@@ -21,6 +21,12 @@ def add_commands(commands: Any) -> None:
     parser.add_argument('plan', metavar='STUDY', help='a YAML file, or a shipped name such as pgi_yolo_ablation')
     parser.add_argument('--data', metavar='DIR', help=f'{DATA_HELP} (default: a generated, synthetic sample)')
     parser.add_argument('--seeds', type=int, nargs='+', metavar='N', help="default: the study's own")
+    parser.add_argument('--folds', type=int, metavar='K', help="cross-validate, in place of the dataset's splits")
+    parser.add_argument(
+        '--group-by',
+        metavar='folder|REGEX',
+        help='photos that share a folder, or the part of their path that matches, stay in one fold',
+    )
     parser.add_argument('--work-dir', metavar='DIR', help='default: work_dirs/studies/STUDY')
     add_run_length(parser)
     add_config_options(parser)

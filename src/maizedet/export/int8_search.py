@@ -40,9 +40,9 @@ def quantise(
                     'INT8 is slower than float32 on this machine; compare both on the board with `maizedet bench`'
                 )
             left = f', leaving {brief(in_float, 8)} in float' if in_float else ''
-            return content, f'INT8 was calibrated on {len(inputs)} training photos{left}'
+            return content, f'INT8 was calibrated on {len(inputs)} training photos{left}\n{check.int8_verdict()}'
         log.info(f'with {len(in_float)} more layers in float, INT8 loses {loss:.1f} points')
-    raise check.refusal(f'INT8 loses more than {INT8_LOSS:g} point', '; export without --int8')
+    raise check.refusal(f'INT8 loses more than {INT8_LOSS:g} point', f'; export without --int8\n{check.int8_verdict()}')
 
 
 def trials(quantiser: Quantiser, inputs: Sequence[np.ndarray]) -> Iterator[tuple[onnx.ModelProto, list[str]]]:

@@ -115,7 +115,7 @@ def _shot(photo: Photo) -> tuple[str, datetime] | None:
             exif = image.getexif()
             taken = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
         return str(exif.get(ExifTags.Base.Model)), datetime.strptime(str(taken)[:19], '%Y:%m:%d %H:%M:%S')
-    except (SyntaxError, ValueError, struct.error):
+    except (OSError, SyntaxError, ValueError, struct.error):
         return None
 
 

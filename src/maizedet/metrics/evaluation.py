@@ -73,6 +73,11 @@ def precision_curve(hits: np.ndarray, objects: int) -> np.ndarray:
     return np.append(precision, 0.0)[np.searchsorted(found / objects, RECALLS)]
 
 
+def precision_curves(hits: np.ndarray, ignored: np.ndarray, objects: int) -> np.ndarray:
+    """One for each IoU threshold, from (detections, thresholds). A hit is never ignored."""
+    return np.array([precision_curve(row[row | ~skip], objects) for row, skip in zip(hits.T, ignored.T, strict=True)])
+
+
 class _RankedClass:
     """One class's detections over all photos, by falling score."""
 
@@ -83,10 +88,7 @@ class _RankedClass:
         self.objects = objects
 
     def curves(self, key: str) -> np.ndarray:
-        hits, ignored = self.columns[key].T, self.columns['ignored'].T
-        return np.array(
-            [precision_curve(row[row | ~skip], self.objects) for row, skip in zip(hits, ignored, strict=True)]
-        )
+        return precision_curves(self.columns[key], self.columns['ignored'], self.objects)
 
     def counts(self, thresholds: np.ndarray) -> np.ndarray:
         """The numbers of hits and of all detections at each threshold, among each object's best class."""
@@ -99,17 +101,21 @@ def _precision_recall_f1(hits: np.ndarray, detections: np.ndarray, objects: np.n
     return np.stack((hits / np.maximum(detections, 1), hits / objects, 2 * hits / (detections + objects)))
 
 
-def _class_means(classes: list[_RankedClass], thresholds: np.ndarray) -> np.ndarray:
-    """Overall precision, recall and F1 at each threshold.
+def mean_rates(hits: np.ndarray, detections: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    """Overall precision, recall and F1 for each column of counts, which have a row for each class.
 
     A class without objects has only false alarms. As a class of its own in the mean, a single one would cost as much
     as a thousand. So they are added to the other classes' detections, in proportion to those.
     """
-    hits, detections = np.stack([one.counts(thresholds) for one in classes], axis=1)
-    objects = np.array([one.objects for one in classes])
     labelled = objects > 0
-    growth = detections.sum(axis=0) / np.maximum(detections[labelled].sum(axis=0), 1)
-    return _precision_recall_f1(hits[labelled], detections[labelled] * growth, objects[labelled, None]).mean(axis=1)
+    growth = detections.sum(axis=0) / np.maximum((detections * labelled).sum(axis=0), 1)
+    rates = _precision_recall_f1(hits, detections * growth, np.maximum(objects, 1))
+    return rates.sum(axis=1) / labelled.sum(axis=0)  # a class without objects has no hits, and adds nothing
+
+
+def _class_means(classes: list[_RankedClass], thresholds: np.ndarray) -> np.ndarray:
+    hits, detections = np.stack([one.counts(thresholds) for one in classes], axis=1)
+    return mean_rates(hits, detections, np.array([[one.objects] for one in classes]))
 
 
 def _best_threshold(classes: list[_RankedClass], cut_at: float) -> float:
@@ -159,13 +165,13 @@ def evaluate(
     overlaps = {'': 'hits', 'ProbIoU_': 'prob_hits'} if oriented else {'': 'hits'}
     map_keys = [prefix + key for prefix in overlaps for key in ('mAP50', 'mAP50-95')]
     by_class: dict[str, Figures] = {}
-    precision_curves, average_precisions = {}, []
+    curves_at_half, average_precisions = {}, []
     for name, one in ranked.items():
         hits, detections = one.counts(np.array([score_thr]))[:, 0]
         row: Figures = {'objects': one.objects, **dict.fromkeys((*RATES, *map_keys))}
         if one.objects:
             curves = [one.curves(key) for key in overlaps.values()]
-            precision_curves[name] = curves[0][0]
+            curves_at_half[name] = curves[0][0]
             average_precisions.append([float(part.mean()) for curve in curves for part in (curve[0], curve)])
             row.update(zip(RATES, _precision_recall_f1(hits, detections, one.objects).tolist(), strict=True))
             row.update(zip(map_keys, average_precisions[-1], strict=True))
@@ -190,7 +196,7 @@ def evaluate(
         score_thr=score_thr,
         overall=overall,
         by_class=by_class,
-        precision_curves=precision_curves,
+        precision_curves=curves_at_half,
         confusion_classes=classes,
         confusion=_confusion(matches, classes, score_thr),
         photo_rates=photo_rates(matches, classes, score_thr),

@@ -14,6 +14,17 @@ IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 HIT_IOU = IOU_THRESHOLDS[0]
 
 
+class Overlaps(NamedTuple):
+    """Pairs of a detection and a labelled object, with their IoU."""
+
+    detections: np.ndarray
+    targets: np.ndarray
+    ious: np.ndarray
+
+    def where(self, mask: np.ndarray) -> 'Overlaps':
+        return Overlaps(*(column[mask] for column in self))
+
+
 @dataclass(frozen=True)
 class PhotoMatch:
     """A photo's detections by falling score, matched twice.
@@ -23,6 +34,8 @@ class PhotoMatch:
     All else is about each object's best class, at IoU 0.5. ``counted`` marks the hits and false alarms among those,
     ``partners`` has the object that each hit or -1, and ``pairs`` lists (detection, object) whatever their classes,
     for the confusion matrix.
+
+    ``overlaps``, ``crowd_shares`` and the areas are what it takes to match again within a band of sizes.
     """
 
     names: np.ndarray
@@ -38,6 +51,10 @@ class PhotoMatch:
     point_errors: np.ndarray
     pairs: np.ndarray
     crowd_names: frozenset[str]
+    overlaps: Overlaps
+    crowd_shares: np.ndarray
+    areas: np.ndarray
+    truth_areas: np.ndarray
 
     @property
     def is_background(self) -> bool:
@@ -48,21 +65,16 @@ class PhotoMatch:
         return set(self.names[self.counted & (self.scores >= score_thr)])
 
 
-class Overlaps(NamedTuple):
-    """Pairs of a detection and a labelled object, with their IoU."""
+def greedy_match(
+    overlaps: Overlaps, detections: int, thresholds: np.ndarray = IOU_THRESHOLDS, preferred: np.ndarray | None = None
+) -> np.ndarray:
+    """COCO's matching: each detection in turn takes the free object that it overlaps most. -1 is no match.
 
-    detections: np.ndarray
-    targets: np.ndarray
-    ious: np.ndarray
-
-    def where(self, mask: np.ndarray) -> 'Overlaps':
-        return Overlaps(*(column[mask] for column in self))
-
-
-def greedy_match(overlaps: Overlaps, detections: int, thresholds: np.ndarray = IOU_THRESHOLDS) -> np.ndarray:
-    """COCO's matching: each detection in turn takes the free object that it overlaps most. -1 is no match."""
+    Where ``preferred`` marks some objects, a detection takes another only if it can take none of those.
+    """
     matches = np.full((detections, len(thresholds)), -1)
-    ordered = overlaps.where(np.lexsort((overlaps.targets, -overlaps.ious, overlaps.detections)))
+    last = [] if preferred is None else [~preferred[overlaps.targets]]
+    ordered = overlaps.where(np.lexsort((overlaps.targets, -overlaps.ious, *last, overlaps.detections)))
     candidates = list(zip(*(column.tolist() for column in ordered), strict=True))
     for step, threshold in enumerate(thresholds.tolist()):
         candidates = [candidate for candidate in candidates if candidate[2] >= threshold]
@@ -87,11 +99,13 @@ def match_photo(result: Result, photo: Photo, oriented: bool) -> PhotoMatch:
     # An overlap of exactly a half is a hit, however it rounds.
     nearby = Overlaps(detections, targets, paired_ious(corners[detections], truth[targets]) + 1e-9)
     same_class, close = names[detections] == truth_names[targets], nearby.ious >= HIT_IOU
-    hits = prob_hits = greedy_match(nearby.where(same_class & close), len(names)) >= 0
+    overlaps = nearby.where(same_class & close)
+    hits = prob_hits = greedy_match(overlaps, len(names)) >= 0
     if oriented:  # boxes whose envelopes are apart are far below 0.5 by ProbIoU too
         gaussian = nearby._replace(ious=prob_iou(boxes[detections], truth[targets]))
         prob_hits = greedy_match(gaussian.where(same_class & (gaussian.ious >= HIT_IOU)), len(names)) >= 0
-    ignored = _in_crowds(names, corners, photo, oriented)
+    crowd_shares = _crowd_shares(names, corners, photo, oriented)
+    ignored = crowd_shares[:, None] >= IOU_THRESHOLDS
 
     eligible = nearby.where(same_class & close & is_best[detections])
     partners = greedy_match(eligible, len(names), IOU_THRESHOLDS[:1])[:, 0]
@@ -121,15 +135,19 @@ def match_photo(result: Result, photo: Photo, oriented: bool) -> PhotoMatch:
         point_errors=distances,
         pairs=np.column_stack((pairs.detections, pairs.targets)),
         crowd_names=frozenset(shape.name for shape in photo.shapes if shape.crowd),
+        overlaps=overlaps,
+        crowd_shares=crowd_shares,
+        areas=boxes[:, 2] * boxes[:, 3],
+        truth_areas=truth[:, 2] * truth[:, 3],
     )
 
 
-def _in_crowds(names: np.ndarray, corners: np.ndarray, photo: Photo, oriented: bool) -> np.ndarray:
-    """For each IoU threshold, whether that share of a detection lies in a crowd region of its class."""
+def _crowd_shares(names: np.ndarray, corners: np.ndarray, photo: Photo, oriented: bool) -> np.ndarray:
+    """The largest share of each detection that lies in one crowd region of its class."""
     crowds = [shape for shape in photo.shapes if shape.crowd]
     if not crowds:
-        return np.zeros((len(names), len(IOU_THRESHOLDS)), bool)
+        return np.zeros(len(names))
     areas = np.maximum(polygon_areas(corners), 1e-9)
     inside = intersection_matrix(corners, boxes_of(crowds, oriented)) / areas[:, None]
     inside *= names[:, None] == np.array([shape.name for shape in crowds], object)
-    return inside.max(axis=1)[:, None] >= IOU_THRESHOLDS
+    return inside.max(axis=1)

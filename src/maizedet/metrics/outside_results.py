@@ -26,7 +26,8 @@ def default_threshold(results: list[Result], photos: list[Photo], dataset: Label
     stored = {result.model_score_thr for result in results} - {None}
     if len(stored) == 1:
         return stored.pop(), MODEL_THRESHOLD
-    if {photo.split or split_word(dataset.root.name) for photo in photos} == {'val'}:
+    splits = {photo.split or split_word(dataset.root.name) for photo in photos}
+    if splits == {'val'} and any(photo.objects for photo in photos):
         return None, 'the best F1 on these validation photos'
     return FALLBACK_THRESHOLD, 'a fixed value, as the results do not state one (--score-thr sets another)'
 

@@ -39,7 +39,7 @@ is_study_page = starts_with(FIRST_LINE.encode())
 
 
 def write_page(title: str, summary: StudyTable, runs: Runs, photos: list[Photo], path: Path) -> None:
-    """Its plots are also left in a ``figures`` folder beside it, for a paper."""
+    """``photos`` are those of each model's first run. The plots are also left in ``figures``, for a paper."""
     plots = path.with_name('figures')
     first = {
         name: evaluate_results(run.results, photos, [], summary.oriented, run.facts.score_thr)
@@ -51,17 +51,17 @@ def write_page(title: str, summary: StudyTable, runs: Runs, photos: list[Photo],
         confusions.append(f'<figure><figcaption>{escape(name)}</figcaption>{_image(plot.read_bytes(), name)}</figure>')
     parts = [
         f'{HEAD}<title>{escape(title)}</title><h1>{escape(title)}</h1>',
-        as_html(summary.rows),
+        *map(as_html, filter(None, (summary.rows, summary.fold_rows))),
         *(f'<p>{escape(note)}</p>' for note in summary.notes),
-        '<h2>Training</h2><p>Means over the seeds. Losses compare only within a family of models and a recipe.</p>',
+        '<h2>Training</h2><p>Means over the runs. Losses compare only within a family of models and a recipe.</p>',
         _image(_draw_training(runs, plots / 'training.png'), 'training curves'),
         '<h2>Precision, recall and latency</h2>',
         _image(
             _draw_trade_offs(runs, first, summary.oriented, plots / 'trade_offs.png'), 'precision, recall and latency'
         ),
-        '<h2>Confusion</h2><p>The first seed of each model.</p>',
+        '<h2>Confusion</h2><p>The first run of each model.</p>',
         *confusions,
-        f"<h2>Detections</h2><p>Evenly spaced photos, with each model's first seed at its own threshold; {KEY}.</p>",
+        f"<h2>Detections</h2><p>Evenly spaced photos, with each model's first run at its own threshold; {KEY}.</p>",
         *(_detections(runs, photos, index) for index in evenly_spread(range(len(photos)), SHOWN_PHOTOS)),
     ]
     with atomic_write(path) as file:
@@ -112,10 +112,8 @@ def _draw_trade_offs(runs: Runs, first: dict[str, Evaluation], oriented: bool, p
             lines += curves.plot(RECALLS, precision, markevery=25, **_style(position))
             milliseconds = [np.median([run.facts.milliseconds or 0 for run in own])] * len(own)
             speeds.plot(milliseconds, [100 * run.figures[key] for run in own], **_style(position))
-        curves.set(
-            title='Mean over classes at IoU 0.5, first seed', xlabel='recall', ylabel='precision', ylim=(0, 1.02)
-        )
-        speeds.set(title='Each seed', xlabel='ms a photo', ylabel=key, xlim=(0, None))
+        curves.set(title='Mean over classes at IoU 0.5, first run', xlabel='recall', ylabel='precision', ylim=(0, 1.02))
+        speeds.set(title='Each run', xlabel='ms a photo', ylabel=key, xlim=(0, None))
         for panel in (curves, speeds):
             panel.grid(alpha=0.3)
         _legend(speeds, lines, runs)

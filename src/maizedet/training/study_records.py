@@ -11,8 +11,7 @@ from maizedet.core.errors import UserError, brief
 from maizedet.core.files import atomic_write
 from maizedet.core.nested import flattened
 from maizedet.core.progress import log
-from maizedet.labels import LabelledSet
-from maizedet.labels.dataset import SPLITS
+from maizedet.labels.folds import Fold
 from maizedet.runtime.model_info import check_format_version
 
 from .config import load_config
@@ -22,14 +21,28 @@ FORMAT_VERSION = 2
 SETTINGS = 'settings.json'
 
 
-def study_identity(config: str, settings: dict[str, Any], dataset: LabelledSet) -> dict[str, Any]:
+def study_identity(config: str, settings: dict[str, Any], classes: list[str], folds: list[Fold]) -> dict[str, Any]:
     """All that decides a run, but for its seed. ``settings`` has the study's flags and its ``cfg_options``."""
     flags = as_settings(**{key: value for key, value in settings.items() if key != 'cfg_options'})
     loaded = load_config(config, {**settings['cfg_options'], **flags})
     identity = decisive_settings(loaded.to_dict())
     del identity['randomness.seed']
-    identity['data'] = data_digest(dataset.classes, {split: dataset.split(split) for split in SPLITS})
+    identity['data'] = folds_digest(classes, folds)
+    if len(folds) > 1:
+        identity['folds'] = len(folds)
+        if any(loaded[f'{role}_dataloader'].dataset.get('indices') is not None for role in ('train', 'val')):
+            raise UserError(f'{config} chooses its own photos with indices, so it cannot take those of a fold')
     return {'settings': identity, 'model': describe(loaded.model.to_dict(), loaded.default_scope)}
+
+
+def folds_digest(classes: list[str], folds: list[Fold]) -> str:
+    return ' '.join(data_digest(classes, fold.splits()) for fold in folds)
+
+
+def stored_digests(folders: list[Path]) -> set[str]:
+    """Of the data on which the models in these folders have begun."""
+    records = [read_record(folder / SETTINGS) for folder in folders if any(folder.glob('seed*'))]
+    return {record.get('settings', record).get('data') for record in records}
 
 
 def claim_folder(folder: Path, identity: dict[str, Any]) -> None:
