@@ -109,11 +109,11 @@ def test_a_float_export_has_no_half_precision_and_no_paths(exported):
 
 @pytest.mark.parametrize('towers', ['side_towers', 'angle_towers', 'class_towers'])
 def test_a_graph_that_differs_leaves_no_file(monkeypatch, towers):
-    def mistrace(model):
+    def mistrace(model, info):
         model = deepcopy(model)
         for tower in getattr(model.bbox_head, towers):
             tower[-1].weight.data *= 0.3
-        return trace(model)
+        return trace(model, info)
 
     monkeypatch.setattr(exporting, 'trace', mistrace)
     with pytest.raises(UserError, match='differs from PyTorch'):
@@ -148,9 +148,10 @@ def test_int8_runs_on_integer_kernels_and_keeps_its_accuracy(cli, rows):
 def test_int8_keeps_a_relu_whose_map_is_joined_with_a_signed_one(sample):
     from maizedet.export.int8 import Quantiser
 
-    model = Detector('edge_maize-leaf').network.model
+    network = Detector('edge_maize-leaf').network
+    model, graph = network.model, trace(network.model, network.info)
     inputs = [cv2.imread(str(path))[:320, :320, ::-1].copy() for path in sorted((sample / 'train').glob('*.jpg'))[:4]]
-    quantiser, feed = Quantiser(trace(model), model, inputs), {'image': inputs[0], 'score_thr': np.zeros((), 'f')}
+    quantiser, feed = Quantiser(graph, model, inputs), {'image': inputs[0], 'score_thr': np.zeros((), 'f')}
     graphs = quantiser.graph, quantiser.quantised()
     wanted, found = (onnxruntime.InferenceSession(one.SerializeToString()).run(None, feed)[0] for one in graphs)
     assert np.median(abs(found / wanted - 1)[:, 2:]) < 0.04
@@ -168,7 +169,8 @@ def test_int8_that_loses_accuracy_leaves_no_file(cli, sample, monkeypatch):
 
 @pytest.mark.parametrize('name', ['edge', 'yolo11'])
 def test_the_rewrites_for_integer_kernels_are_exact(name):
-    graph = trace(Detector(untrained(name, 'model.pth')).network.model)
+    network = Detector(untrained(name, 'model.pth')).network
+    graph = trace(network.model, network.info)
     feed = {'image': np.random.default_rng(0).integers(0, 255, (64, 96, 3), np.uint8), 'score_thr': np.zeros((), 'f')}
     plain, wide = (one.SerializeToString() for one in (graph, with_copying_upsamples(with_wide_stem(graph))))
     assert len(wide) > len(plain)
@@ -184,7 +186,7 @@ def test_the_layer_that_suffers_is_the_first_left_in_float(sample):
         detector.network.model,
         [cv2.imread(str(next((sample / 'val').glob('*.jpg'))))[:128, :256, ::-1].copy()],
     )
-    quantiser = Quantiser(trace(model), model, inputs)
+    quantiser = Quantiser(trace(model, detector.info), model, inputs)
     quantiser.blocks = {name: quantiser.blocks[name] for name in ('backbone/down1', 'backbone/down2', 'backbone/down3')}
     quantiser.ranges.update(
         {

@@ -11,12 +11,13 @@ from maizedet.checkpoints.network import TorchNetwork, measured
 from maizedet.core.errors import UserError
 from maizedet.core.files import PathLike, atomic_write, claim
 from maizedet.core.letterbox import check_img_size
-from maizedet.core.progress import waiting
+from maizedet.core.progress import log, waiting
 from maizedet.export.accuracy import AccuracyCheck, Figures, check_unmeasured_size, figures_table
 from maizedet.export.graph import described, trace
 from maizedet.export.int8_search import quantise
 from maizedet.export.parity import check_parity, parity_photos
 from maizedet.export.recognising import is_exported_graph, is_exported_weights
+from maizedet.export.revising import revised_int8, summary_at_new_size
 from maizedet.export.through_mmdeploy import keeps_all_candidates, trace_with_mmdeploy
 from maizedet.hardware import use_threads
 from maizedet.labels import Photo, ReadOptions, read_dataset
@@ -86,14 +87,21 @@ def export_model(
             raise UserError(f'{source} is a baseline from another library, which maizedet does not export')
         training, validation = _photos(data, read_options, reference.info) if data else ([], [])
         check = AccuracyCheck(validation, latency, report.figures)
+        has_summary = bool(reference.info.feature_summary)
         if img_size and img_size != reference.info.img_size:
             _resize(reference, img_size, check, report)
+            if has_summary:
+                summary = summary_at_new_size(reference, training, validation)
+                reference.info = replace(reference.info, feature_summary=summary)
         info = measured(reference.model, reference.info)
         with waiting('tracing the network'):
             graph, info = (
-                trace_with_mmdeploy(reference.model, info, config) if config else (trace(reference.model), info)
+                trace_with_mmdeploy(reference.model, info, config) if config else (trace(reference.model, info), info)
             )
         reference.info = info
+        if has_summary and not info.feature_summary:
+            needed = 'the plain export' if config else 'its training photos as --data, at another size'
+            log.warning(f'this file will not flag unfamiliar photos; for that the model needs {needed}')
 
         content = described(graph, info, 'float32', all_candidates=not config or keeps_all_candidates(config))
         network = OnnxNetwork(report.path, threads, content)
@@ -105,6 +113,7 @@ def export_model(
             check.check_float('float32', 'PyTorch')
         if int8:
             content, note = quantise(graph, reference.model, network, training, check)
+            content = revised_int8(content, network, training, validation)
             report.notes.append(note)
         with atomic_write(report.path) as file:
             file.write(content)
@@ -121,11 +130,13 @@ def _photos(data: PathLike, options: ReadOptions | None, info: ModelInfo) -> tup
 
 def _resize(network: TorchNetwork, img_size: int, check: AccuracyCheck, report: Export) -> None:
     """Gives the network another input size, and where there are validation photos, the threshold that suits it."""
-    trained, network.info = network.info, replace(network.info, img_size=img_size)
+    trained, network.info = network.info, replace(network.info, img_size=img_size, photo_rates={})
     if not check.photos:
         check_unmeasured_size(trained.img_size, img_size)
         return
-    resized = replace(network.info, score_thr=check.score('PyTorch', network).score_thr)
+    evaluation = check.score('PyTorch', network)
+    rates = {name: evaluation.photo_rates[name] for name in trained.classes}
+    resized = replace(network.info, score_thr=evaluation.score_thr, photo_rates=rates)
     network.info, as_trained = trained, f'PyTorch at {trained.img_size} px'
     check.score(as_trained, network)
     check.check_size('PyTorch', as_trained)

@@ -20,6 +20,7 @@ from maizedet.reports.pre_labels import GATHERED, PreLabels
 from maizedet.reports.result_outputs import Layout, Output, ResumableOutput, is_predict_output
 from maizedet.runtime.cameras import is_camera
 from maizedet.runtime.sources import Frame, Series, file_identity, frames
+from maizedet.runtime.unfamiliar import UnfamiliarCount
 from maizedet.version import __version__
 
 from .detector import Detector
@@ -67,14 +68,17 @@ def predict(
         detector = Detector(model, score_thr, device, threads, all_classes)
         options = {'format': format, 'fps': fps, 'ground_points': ground_points, 'all_classes': all_classes}
         output = _output(detector, source, path, options)
+        unit = 'photo' if isinstance(series, list) else 'frame'
+        unfamiliar = UnfamiliarCount(unit, live=is_camera(source))
         try:
             with painter(show_dir, detector.classes) as paint:
                 remaining = output.remaining(series, partial(_is_drawn, show_dir))
-                failure = output.take(_painted(detector, remaining, paint), live=is_camera(source))
-                images = counted(output.images, 'photo' if isinstance(series, list) else 'frame')
+                failure = output.take(_painted(detector, remaining, paint, unfamiliar), live=is_camera(source))
+                images = counted(output.images, unit)
                 found = ', '.join(f'{count} {name}' for name, count in output.counts.most_common()) or 'nothing'
                 places = f'; results in {out}' * bool(out) + f'; pictures in {show_dir}' * bool(show_dir)
                 log.info(f'{images} at score {detector.score_thr:g}: {found}{places}')
+                unfamiliar.warn_if_many()
                 if failure:
                     raise failure
         except KeyboardInterrupt:
@@ -119,10 +123,13 @@ def _is_drawn(show_dir: PathLike | None, name: str) -> bool:
     return not show_dir or drawing_path(Path(show_dir), name).is_file()
 
 
-def _painted(detector: Detector, series: Series, paint: Painter) -> Iterator[tuple[Result, Frame]]:
+def _painted(
+    detector: Detector, series: Series, paint: Painter, unfamiliar: UnfamiliarCount
+) -> Iterator[tuple[Result, Frame]]:
     total = len(series) if isinstance(series, list) else None
     for result, frame, pixels in track(detector.run(series), 'predicting', total):
         paint(result, partial(_to_draw_on, frame, pixels, result))
+        unfamiliar.add(result)
         yield result, frame
 
 

@@ -29,6 +29,7 @@ from maizedet.reports.drawing import LONG_SIDE, save_drawing
 from maizedet.runtime import video
 from maizedet.runtime.cameras import is_camera
 from maizedet.runtime.sources import frames
+from maizedet.runtime.unfamiliar import UnfamiliarCount
 from maizedet.synthetic.drive import write_drive
 
 from .detector import Detector
@@ -90,6 +91,7 @@ class PlantStream:
         if self.show and (self.show.exists() or self.show.suffix.lower() != '.mp4'):
             raise UserError(f'{show}: name a new .mp4 file for the annotated video')
         self.classes: set[str] = set()
+        self._unfamiliar = UnfamiliarCount('frame', live=is_camera(source))
         self.results: Iterator[tuple[Result, np.ndarray | None]]
         if model is not None and source is not None:
             series, detector = frames(source, fps), Detector(model, score_thr, device, threads)
@@ -109,6 +111,7 @@ class PlantStream:
                 travel = travel or VisualTravel(tracker.view)
                 if (result.width, result.height) != (tracker.view.width, tracker.view.height):
                     raise UserError(f'{result.image} is not the size of the first frame')
+                self._unfamiliar.add(result)
                 result, time = self._plants_in(result), result.time or 0
                 self.travel_m = travel(time, pixels)
                 yield from tracker.update(time, self.travel_m, *self._ground_points(result))
@@ -121,6 +124,7 @@ class PlantStream:
                     write(draw_tracks(pixels, result, tracker))
             self._note_classes([], complete=bool(self.classes))
             yield from tracker.finish() if tracker else ()
+        self._unfamiliar.warn_if_many()
         if self.cut_detections > self.detections / 2:
             log.warning(
                 f"{self.cut_detections} of {self.detections} boxes were cut by the frame's bottom or side and could "

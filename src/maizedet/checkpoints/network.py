@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 from maizedet.core.nested import of_type
@@ -13,12 +14,13 @@ from maizedet.hardware import choose_device, use_best_memory_format, use_threads
 from maizedet.models.base_detector import BaseDetector
 from maizedet.models.openmmlab import OpenMMLabDetector
 from maizedet.runtime import ModelInfo
+from maizedet.runtime.feature_summary import Features
 
 from .description import Description, build, class_count, detection_cap, is_all_ours, is_oriented, nms_iou
 from .format import Checkpoint
 
 
-def inference_model(description: Description, weights: dict[str, torch.Tensor], device: torch.device) -> Any:
+def inference_model(description: Description, weights: dict[str, Tensor], device: torch.device) -> Any:
     """The described model with these weights, in its cheapest exact form."""
     # Our own layers keep every tensor in their state, so no time need go into weights that are about to be replaced.
     stateless = is_all_ours(description) and not of_type(description, 'TimmBackbone')
@@ -41,6 +43,21 @@ def measured(model: Any, info: ModelInfo) -> ModelInfo:
     return replace(info, parameters=parameters, gflops=round(counter.get_total_flops() / 1e9, 3))
 
 
+def network_outputs(model: Any, info: ModelInfo, image: Tensor, score_thr: Tensor | float) -> tuple[Tensor, ...]:
+    """What a ``Network`` gives, and an export holds."""
+    if info.feature_summary:
+        boxes, scores, *groups = model.candidates_and_features(image, score_thr, info.padding)
+        return boxes, scores, torch.cat(groups)
+    return model.candidates(image, score_thr)
+
+
+@torch.inference_mode()
+def pooled_features(model: Any, info: ModelInfo, pixels: np.ndarray) -> Features:
+    """What a letterboxed RGB image looks like to a model in its inference form."""
+    image = torch.from_numpy(pixels).to(model.data_preprocessor.device)
+    return [group.cpu().numpy() for group in model.pooled_features(image, info.padding)]
+
+
 class TorchNetwork:
     def __init__(self, path: Path, device: str | None = None, threads: int | None = None) -> None:
         self.device = choose_device(device)
@@ -50,6 +67,10 @@ class TorchNetwork:
         self.model = inference_model(checkpoint.model, checkpoint.state_dict, self.device)
 
     @torch.inference_mode()
-    def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, np.ndarray]:
-        boxes, scores = self.model.candidates(torch.from_numpy(pixels).to(self.device), score_thr)
-        return boxes.cpu().numpy(), scores.cpu().numpy()
+    def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, ...]:
+        outputs = network_outputs(self.model, self.info, torch.from_numpy(pixels).to(self.device), score_thr)
+        return tuple(output.cpu().numpy() for output in outputs)
+
+    def features(self, pixels: np.ndarray) -> Features:
+        """A letterboxed RGB image's pooled features, whether or not the model has a summary of them."""
+        return pooled_features(self.model, self.info, pixels)

@@ -12,6 +12,7 @@ from maizedet.core.postprocess import detection_limit
 from maizedet.core.results import Result
 from maizedet.datasets.base_transform import is_oriented, to_array
 from maizedet.metrics import PhotoMatch, evaluate, match_photo
+from maizedet.metrics.photo_rates import PhotoRates
 from maizedet.registry import METRICS
 
 
@@ -29,10 +30,14 @@ class DetectionMetric(BaseMetric):
     """Gives the overall figures, ``score_thr`` as the threshold with the best F1, and any validation loss.
 
     ``CocoMetric`` and ``DOTAMetric`` cap detections, differ from each other in their AP, and choose no threshold.
+
+    Attributes:
+        photo_rates: Those of the latest evaluation, at its threshold. Only the first process has them.
     """
 
     default_prefix = ''
     oriented = False
+    photo_rates: PhotoRates | None = None
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
@@ -46,6 +51,7 @@ class DetectionMetric(BaseMetric):
         matches, classes = [match for match, _ in results], list(self.dataset_meta['classes'])
         limit = detection_limit(len(match.truth_names) for match in matches)
         evaluation = evaluate(matches, classes, self.oriented, max_detections=limit)
+        self.photo_rates = {name: evaluation.photo_rates[name] for name in classes}
         losses = [loss for _, loss in results if loss is not None]
         val_loss = {'val_loss': fmean(losses)} if losses else {}
         return {**val_loss, **evaluation.overall, 'score_thr': evaluation.score_thr}

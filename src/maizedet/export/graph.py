@@ -11,10 +11,11 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from maizedet.checkpoints.network import network_outputs
 from maizedet.core.letterbox import PAD_COLOUR, SIZE_MULTIPLE
 from maizedet.core.postprocess import SAME_OBJECT_IOU
 from maizedet.runtime import ModelInfo
-from maizedet.runtime.onnx_network import FORMAT_VERSION, METADATA_KEY, OUTPUTS
+from maizedet.runtime.onnx_network import BESIDE_INFO, FEATURES, FORMAT_VERSION, METADATA_KEY, OUTPUTS
 
 # Modest, so that the file loads in the older runtimes that boards tend to have.
 OPSET = 17
@@ -41,12 +42,12 @@ TENSORS = {
 
 
 class _Candidates(nn.Module):
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, info: ModelInfo) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.info = model, info
 
-    def forward(self, image: Tensor, score_thr: Tensor) -> tuple[Tensor, Tensor]:
-        return self.model.candidates(image, score_thr)
+    def forward(self, image: Tensor, score_thr: Tensor) -> tuple[Tensor, ...]:
+        return network_outputs(self.model, self.info, image, score_thr)
 
 
 @contextmanager
@@ -57,21 +58,23 @@ def quiet_tracing() -> Iterator[None]:
         yield
 
 
-def trace(model: Any) -> onnx.ModelProto:
+def trace(model: Any, info: ModelInfo) -> onnx.ModelProto:
     """A fused model's graph, for an input of any size. The TorchScript exporter takes seconds, dynamo's a minute."""
     buffer = io.BytesIO()
     with quiet_tracing():
         torch.onnx.export(
-            _Candidates(model).eval(),
+            _Candidates(model, info).eval(),
             (torch.zeros(96, 160, 3, dtype=torch.uint8), torch.tensor(0.0)),
             buffer,  # type: ignore[arg-type]
             dynamo=False,
             opset_version=OPSET,
             input_names=['image', 'score_thr'],
-            output_names=OUTPUTS,
+            output_names=OUTPUTS + [FEATURES] * bool(info.feature_summary),
             dynamic_axes={'image': {0: 'height', 1: 'width'}, **{name: {0: 'cells'} for name in OUTPUTS}},
         )
-    return onnx.load_from_string(buffer.getvalue())
+    traced = onnx.load_from_string(buffer.getvalue())
+    del traced.graph.output[len(OUTPUTS) :]
+    return traced
 
 
 def described(graph: onnx.ModelProto, info: ModelInfo, precision: str, all_candidates: bool = True) -> bytes:
@@ -79,6 +82,8 @@ def described(graph: onnx.ModelProto, info: ModelInfo, precision: str, all_candi
 
     ``all_candidates`` is false for a graph that gives only a fixed number of its best.
     """
+    stored = info.to_dict()
+    beside = {key: stored.pop(key) for key in BESIDE_INFO}
     description = {
         'format_version': FORMAT_VERSION,
         'precision': precision,
@@ -86,7 +91,8 @@ def described(graph: onnx.ModelProto, info: ModelInfo, precision: str, all_candi
         'preprocessing': PREPROCESSING,
         'tensors': {tensor.name: TENSORS[tensor.name] for tensor in (*graph.graph.input, *graph.graph.output)},
         'postprocessing': POSTPROCESSING,
-        'info': info.to_dict(),
+        'info': stored,
+        **beside,
     }
     onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps(description)})
     graph.producer_name = 'maizedet'

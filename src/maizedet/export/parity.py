@@ -38,7 +38,8 @@ def check_parity(model: Any, network: Network, photos: Iterable[tuple[str, np.nd
         pixels = letterbox.apply(pixels)
         boxes, scores = (part[0].numpy() for part in model.dense(torch.from_numpy(pixels).permute(2, 0, 1)[None] / 255))
         floor = float(np.sort(scores, axis=None)[-min(COMPARED, scores.size)])  # never so high that nothing is compared
-        sides = (boxes, scores), network(pixels, floor / 2)
+        exported_boxes, exported_scores, *_ = network(pixels, floor / 2)
+        sides = (boxes, scores), (exported_boxes, exported_scores)
         for (one, other), owner in zip((sides, sides[::-1]), ('PyTorch', 'the export'), strict=True):
             pool, pool_scores, pool_labels = place_boxes(*other, letterbox, floor / 2)
             pool_corners = to_corners(pool)

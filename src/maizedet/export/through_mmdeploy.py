@@ -37,7 +37,7 @@ def _torchscript_exporter() -> Iterator[None]:
 
 
 def trace_with_mmdeploy(model: Any, info: ModelInfo, config: Config) -> tuple[onnx.ModelProto, ModelInfo]:
-    """The graph, and the description that fits it: a static graph takes one square shape."""
+    """The graph, and the description that fits it: a static graph takes one square shape, and none gives features."""
     if not find_spec('mmdeploy'):
         raise UserError(
             'a deploy config needs mmdeploy, without the upstream mmengine that it asks for. Run:\n'
@@ -58,7 +58,7 @@ def trace_with_mmdeploy(model: Any, info: ModelInfo, config: Config) -> tuple[on
     if settings.get('input_shape'):
         raise UserError(f'{config.filename}: input_shape follows the model; leave it None, and use --img-size')
     axes = get_dynamic_axes(config, [*settings.input_names, *settings.output_names])
-    info = replace(info, square=not axes)
+    info = replace(info, square=not axes, feature_summary=None)
     side = info.letterbox((1, 1)).input_size[0]
 
     get_root_logger().setLevel('ERROR')

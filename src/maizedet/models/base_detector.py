@@ -2,6 +2,8 @@
 
 import inspect
 from abc import abstractmethod
+from collections.abc import Sequence
+from threading import get_ident
 from typing import Any
 
 import torch
@@ -13,6 +15,7 @@ from maizedet.core.postprocess import MAX_DETECTIONS
 from maizedet.registry import MODELS
 
 from .instances import predicted_instances
+from .pooling import pool_features
 from .preprocessor import as_preprocessed
 
 Config = dict[str, Any]
@@ -64,6 +67,17 @@ class BaseDetector(BaseModel):
         """At least the boxes that reach the threshold, for one image of (H, W, 3) RGB bytes."""
         boxes, scores = self.decode(self.as_inputs(pixels))
         return boxes[0], scores[0]
+
+    def candidates_and_features(self, pixels: Tensor, score_thr: Tensor | float, padding: int) -> tuple[Tensor, ...]:
+        """``candidates``, and then the image's pooled features from the same pass through its ``backbone``."""
+        backbone, maps = self.get_submodule('backbone'), {}
+        with backbone.register_forward_hook(lambda module, inputs, output: maps.update({get_ident(): output})):
+            candidates = self.candidates(pixels, score_thr)
+        return *candidates, *pool_features(backbone, maps[get_ident()], len(pixels), padding)
+
+    def pooled_features(self, pixels: Tensor, padding: int) -> Sequence[Tensor]:
+        """For one letterboxed image of (H, W, 3) RGB bytes, with at least ``padding`` pixels of it on each side."""
+        return self.candidates_and_features(pixels, 1.0, padding)[2:]
 
     def as_inputs(self, pixels: Tensor) -> Tensor:
         """One image of (H, W, 3) RGB bytes as a preprocessed batch."""

@@ -13,6 +13,7 @@ from maizedet.registry import MODELS
 
 from .base_detector import BaseDetector, Config
 from .heads import DenseHead, LevelOutput
+from .pooling import pool_features
 
 PROBE_SIDE = 128
 
@@ -101,6 +102,9 @@ class YOLODetector(BaseDetector):
     def candidates(self, pixels: Tensor, score_thr: Tensor | float) -> tuple[Tensor, Tensor]:
         """Finds boxes only for the cells that pass. This is what an export holds."""
         return self.bbox_head.candidates(self.extract_feat(self.as_inputs(pixels)), score_thr)
+
+    def pooled_features(self, pixels: Tensor, padding: int) -> Sequence[Tensor]:
+        return pool_features(self.backbone, self.backbone(self.as_inputs(pixels)), len(pixels), padding)
 
 
 def _takes(part: Config, argument: str) -> bool:

@@ -7,7 +7,7 @@ import torch
 from mmdet.structures import DetDataSample
 from mmdet.structures.bbox import get_box_tensor
 from mmengine.structures import InstanceData
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from maizedet.core.postprocess import SCORE_FLOOR
@@ -32,6 +32,10 @@ class OpenMMLabDetector(BaseDetector):
         head = getattr(network, 'bbox_head', None)
         if head is not None and not hasattr(head, 'loss_cls'):
             head.loss_cls = None  # prediction reads it, though SSDHead never sets it
+
+    @property
+    def backbone(self) -> nn.Module:
+        return self.network.backbone
 
     def loss(self, inputs: Tensor, data_samples: list[DetDataSample]) -> dict[str, Tensor]:
         return self.network.loss(inputs, data_samples)

@@ -1,14 +1,18 @@
 """What a stored model says about itself."""
 
 from dataclasses import asdict, dataclass, field
+from math import inf
 from pathlib import Path
 from typing import Any
 
 from maizedet.core.errors import UserError
 from maizedet.core.letterbox import MAX_IMG_SIZE, MAX_PADDING, SIZE_MULTIPLE, Letterbox
 
+from .feature_summary import FeatureSummary
+
 # The fields that files hold under another key.
 STORED_KEYS = {'padding': 'margin', 'initialisation': 'start'}
+MOST_RATES = 32
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,9 @@ class ModelInfo:
     """``score_thr`` had the best F1 on the validation photos. Photos are known by a hash of their content.
 
     ``initialisation`` and ``epochs`` say how it was trained. An export records ``parameters`` and ``gflops``, which
-    its graph does not show.
+    its graph does not show. ``photo_rates`` has, by class, the validation photos that these weights find and falsely
+    flag at ``score_thr``; it is empty where that was not measured. Only a model with a ``feature_summary`` can tell
+    unfamiliar photos.
     """
 
     classes: list[str]
@@ -33,6 +39,8 @@ class ModelInfo:
     epochs: int = 0
     parameters: int = 0
     gflops: float = 0.0
+    photo_rates: dict[str, dict[str, float | None]] = field(default_factory=dict)
+    feature_summary: FeatureSummary | None = None
 
     def __post_init__(self) -> None:
         lists = self.classes, self.trained_on, self.validated_on
@@ -50,6 +58,8 @@ class ModelInfo:
             raise ValueError('thresholds must be from 0 to 1')
         if not (type(self.initialisation) is str and min(self.epochs, self.parameters, self.gflops) >= 0):
             raise ValueError('the initialisation must be text, and the counts must not be negative')
+        if not _are_rates(self.photo_rates, set(self.classes)):
+            raise ValueError("the photo rates must be counts and shares, by the model's classes")
 
     def letterbox(self, size: tuple[int, int]) -> Letterbox:
         return Letterbox(*size, self.img_size, self.padding, self.square)
@@ -60,7 +70,22 @@ class ModelInfo:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> 'ModelInfo':
         names = {key: name for name, key in STORED_KEYS.items()}
-        return cls(**{names.get(key, key): value for key, value in stored.items()})
+        fields = {names.get(key, key): value for key, value in stored.items()}
+        if fields.get('feature_summary') is not None:
+            fields['feature_summary'] = FeatureSummary.from_dict(fields['feature_summary'])
+        return cls(**fields)
+
+
+def _are_rates(rates: Any, classes: set[str]) -> bool:
+    def is_row(row: Any) -> bool:
+        return (
+            type(row) is dict
+            and len(row) <= MOST_RATES
+            and all(type(key) is str for key in row)
+            and all(value is None or (type(value) in (int, float) and 0 <= value < inf) for value in row.values())
+        )
+
+    return type(rates) is dict and rates.keys() <= classes and all(map(is_row, rates.values()))
 
 
 def check_format_version(path: Path, version: Any, newest: int) -> None:

@@ -17,6 +17,12 @@ from .model_info import ModelInfo, check_format_version
 METADATA_KEY, FORMAT_VERSION = 'maizedet', 1
 MAX_BYTES = 2 << 30
 OUTPUTS, MMDEPLOY_OUTPUTS = ['boxes', 'scores'], ['dets', 'labels']
+# The graph computes this and does not list it as an output, so that a user's own code still gets two.
+FEATURES = 'pooled_features'
+# These fields of ``ModelInfo`` are stored beside ``info``, as a board with the first release refuses new keys in it.
+BESIDE_INFO = ('photo_rates', 'feature_summary')
+# Field numbers in onnx.proto.
+MODEL_GRAPH, GRAPH_OUTPUT, NODE_OUTPUT, VALUE_NAME = 7, 12, 2, 1
 
 
 def open_session(model: bytes, threads: int | None = None) -> onnxruntime.InferenceSession:
@@ -28,6 +34,19 @@ def open_session(model: bytes, threads: int | None = None) -> onnxruntime.Infere
     return onnxruntime.InferenceSession(model, options, providers=['CPUExecutionProvider'])
 
 
+def _protobuf_field(number: int, content: bytes) -> bytes:
+    """For content of under 128 bytes."""
+    return bytes((number << 3 | 2, len(content))) + content
+
+
+def _with_feature_output(model: bytes) -> bytes:
+    """Protobuf merges a message with one that is appended to it, so this needs no ``onnx`` package on the board."""
+    if _protobuf_field(NODE_OUTPUT, FEATURES.encode()) not in model:
+        return model
+    output = _protobuf_field(GRAPH_OUTPUT, _protobuf_field(VALUE_NAME, FEATURES.encode()))
+    return model + _protobuf_field(MODEL_GRAPH, output)
+
+
 class OnnxNetwork:
     """``content`` stands in for the file, which then only names it."""
 
@@ -36,27 +55,29 @@ class OnnxNetwork:
         if content is None:
             check_size(path, path.stat().st_size, MAX_BYTES)
         try:
-            self.session = open_session(path.read_bytes() if content is None else content, self.threads)
+            self.session = open_session(
+                _with_feature_output(path.read_bytes() if content is None else content), self.threads
+            )
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise UserError(f'{path} is not an ONNX model, or is damaged or cut short ({error})') from None
         self.path, outputs = path, [output.name for output in self.session.get_outputs()]
         metadata = self.session.get_modelmeta().custom_metadata_map
-        if METADATA_KEY not in metadata or outputs not in (OUTPUTS, MMDEPLOY_OUTPUTS):
+        if METADATA_KEY not in metadata or outputs not in (OUTPUTS, [*OUTPUTS, FEATURES], MMDEPLOY_OUTPUTS):
             raise UserError(f'{path} was not written by `maizedet export`, so its outputs are not known')
         try:
             described = json.loads(metadata[METADATA_KEY])
             check_format_version(path, described['format_version'], FORMAT_VERSION)
-            self.info, self.precision = ModelInfo.from_dict(described['info']), str(described['precision'])
+            info = {**described['info'], **{key: described[key] for key in BESIDE_INFO if key in described}}
+            self.info, self.precision = ModelInfo.from_dict(info), str(described['precision'])
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise UserError(f'{path}: its description is not valid ({type(error).__name__}: {error})') from None
         self.from_mmdeploy = outputs == MMDEPLOY_OUTPUTS
         self._warn_of_limit = not described.get('all_candidates')
 
-    def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, ...]:
         if self.from_mmdeploy:
             return self._run_mmdeploy_graph(pixels, score_thr)
-        boxes, scores = self.session.run(None, {'image': pixels, 'score_thr': np.array(score_thr, np.float32)})
-        return boxes, scores
+        return tuple(self.session.run(None, {'image': pixels, 'score_thr': np.array(score_thr, np.float32)}))
 
     def _run_mmdeploy_graph(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, np.ndarray]:
         (dets,), (labels,) = self.session.run(None, {'input': pixels.transpose(2, 0, 1)[None] / np.float32(255)})

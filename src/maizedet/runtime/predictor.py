@@ -22,8 +22,11 @@ class Network(Protocol):
     info: ModelInfo
     threads: int
 
-    def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, np.ndarray]:
-        """Boxes and class scores for one letterboxed RGB image, of at least the cells that reach ``score_thr``."""
+    def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, ...]:
+        """Boxes and class scores for one letterboxed RGB image, of at least the cells that reach ``score_thr``.
+
+        The image's pooled features follow them as one vector, if ``info`` has a feature summary.
+        """
 
 
 class Predictor:
@@ -104,20 +107,31 @@ class Predictor:
         letterbox = self.info.letterbox(size)
         return self.finish(name, self.network(letterbox.apply(pixels), self.score_thr), letterbox)
 
-    def finish(self, name: str, candidates: tuple[np.ndarray, np.ndarray], letterbox: Placement) -> Result:
+    def finish(self, name: str, candidates: tuple[np.ndarray, ...], letterbox: Placement) -> Result:
         """The result for a network's raw output.
 
         Args:
             name: What the result calls the photo.
-            candidates: The network's boxes and class scores.
+            candidates: The network's boxes and class scores, and any pooled features.
             letterbox: How the photo lay on the network's input.
         """
         boxes, scores, labels = select_boxes(
-            *candidates, letterbox, self.score_thr, self.info.nms_iou, self.max_detections
+            candidates[0], candidates[1], letterbox, self.score_thr, self.info.nms_iou, self.max_detections
         )
         if not self.all_classes:
             best = best_class_mask(boxes, scores, labels)
             boxes, scores, labels = boxes[best], scores[best], labels[best]
         names = [self.info.classes[label] for label in labels]
         size, corners = (letterbox.width, letterbox.height), to_corners(boxes)
-        return Result(name, *size, names, scores, corners, self.info.oriented, model_score_thr=self.info.score_thr)
+        summary, features = self.info.feature_summary, candidates[2:]
+        unfamiliar = summary.is_unfamiliar(features[0], size[0] / size[1]) if summary and features else None
+        return Result(
+            name,
+            *size,
+            names,
+            scores,
+            corners,
+            self.info.oriented,
+            model_score_thr=self.info.score_thr,
+            unfamiliar=unfamiliar,
+        )

@@ -25,7 +25,8 @@ from maizedet.reports.history import Row, epoch_line, write_history
 from ..optim import NonFiniteError
 from .initialisation import InitHook
 from .lookup import bare_model, description_of, find_hook
-from .run_record import check_consistent, config_text, identity_of, model_info
+from .run_record import check_consistent, config_text, identity_of, model_info, photo_rates_of
+from .summary import add_summaries
 
 CONFIG, RESULTS, CURVES = 'config.py', 'results.csv', 'curves.png'
 BEST_BY = ('mAP50-95', 'mAP50', 'F1', 'P', 'R')
@@ -107,6 +108,7 @@ class RunFolderHook(Hook):
         if is_main_process():
             write_history(self.history, self.folder / RESULTS)
             draw_training_curves(self.history, self.folder / CURVES)
+            add_summaries(runner, self.folder)
 
     def _finish_epoch(self, runner: Runner, epoch: int, metrics: dict[str, Any]) -> None:
         started, self.clock = self.clock, time.perf_counter()
@@ -116,7 +118,12 @@ class RunFolderHook(Hook):
         }
         row: Row = {'epoch': epoch, 'seconds': self.clock - started, 'lr': self.rate, **losses, **figures}
         self.history.append(row)
-        self.info = replace(self.info, score_thr=figures.get('score_thr') or self.info.score_thr)
+        self.info = replace(
+            self.info,
+            score_thr=figures.get('score_thr') or self.info.score_thr,
+            photo_rates=photo_rates_of(runner) if metrics else {},
+            feature_summary=None,
+        )
         # The latest of the equally good, so that a run that has found nothing yet still saves its progress.
         if self._merit(row) >= self._merit(self.best):
             self.best = row

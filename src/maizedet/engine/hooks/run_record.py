@@ -13,8 +13,10 @@ from maizedet.core.progress import log
 from maizedet.datasets import PhotoDataset
 from maizedet.datasets.photo_dataset import DEFAULT_IMG_SIZE
 from maizedet.metrics.evaluation import FALLBACK_THRESHOLD
+from maizedet.metrics.photo_rates import PhotoRates
 from maizedet.runtime import ModelInfo
 
+from ..metric import DetectionMetric
 from .initialisation import InitHook
 from .lookup import description_of
 
@@ -73,6 +75,12 @@ def model_info(runner: Runner, description: Description, initialisation: InitHoo
         initialisation=initialisation.name,
         epochs=runner.max_epochs,
     )
+
+
+def photo_rates_of(runner: Runner) -> PhotoRates:
+    """From the validation that has just ended, if our metric was among its evaluators."""
+    ours = [metric for metric in runner.val_evaluator.metrics if isinstance(metric, DetectionMetric)]
+    return (ours[0].photo_rates or {}) if ours else {}
 
 
 def config_text(runner: Runner) -> str:
