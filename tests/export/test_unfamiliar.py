@@ -38,9 +38,9 @@ def model(sample, tmp_path_factory):
 
 
 def flags(model):
-    """For ten new photos of rows, whole or cropped to another shape, and for three of blotches."""
+    """For ten new photos of rows, whole or cropped from 4:3 to 16:9, and for three of blotches."""
     rows = [render_rows(np.random.default_rng(100 + seed))[0][..., ::-1] for seed in range(10)]
-    rows[::2] = [pixels[: pixels.shape[1] * 9 // 16] for pixels in rows[::2]]
+    rows[::2] = [pixels[48:-48] for pixels in rows[::2]]
     others = [save_photo(Path(f'other/{seed}.jpg'), (400, 300), seed=seed) for seed in range(3)]
     detector = Detector(model, threads=1)
     return [sum(result.unfamiliar for result in detector(photos)) for photos in (rows, others)]
@@ -66,7 +66,7 @@ def test_a_broken_correlation_is_far_though_each_value_is_usual():
 
 def test_the_limit_holds_up_under_few_or_unusual_validation_photos():
     held_out = np.arange(1.0, 100)
-    assert choose_limit(held_out, np.array([3.0, 4.0])) == 95
+    assert choose_limit(held_out, np.array([3.0, 4.0])) == pytest.approx(95 * 101 / 99)
     assert choose_limit(held_out, np.ones(20)) == 90
     assert choose_limit(held_out, np.arange(101.0)) == 95
     assert choose_limit(held_out, np.full(20, 200.0)) == 250

@@ -42,7 +42,7 @@ def share_out(dataset: LabelledSet, backgrounds: list[Photo]) -> LabelledSet:
     if not (loose and present):
         return dataset
     pool = next(split for split in ('train', None, 'test', 'val') if split in present)
-    splits = dict.fromkeys(backgrounds, pool)
+    splits: dict[Photo, str | None] = dict.fromkeys(backgrounds, pool)
     if pool in ('train', None):
         held_out = present & {'val', 'test'}
         made = _own_splits(dataset, backgrounds) if held_out else {}

@@ -77,8 +77,8 @@ def summarise(pooler: Pooler, info: ModelInfo, training: list[Photo], validation
         if not min(ratios) <= ratio <= max(ratios):
             whole, cropped = distances(evenly_spread(validation, MOST_RESHAPED), ratio).T
             if len(whole):  # a crop has fewer cells to pool and more padding beside them, so it lies further out
-                growth = np.median(cropped) / max(np.median(whole), 1e-6)
-                limits[ratio] = float(max(limit, limit * growth, np.quantile(cropped, FAMILIAR_SHARE)))
+                growth = float(np.median(cropped)) / max(float(np.median(whole)), 1e-6)
+                limits[ratio] = max(limit, limit * growth, float(np.quantile(cropped, FAMILIAR_SHARE)))
     return FeatureSummary(groups, sorted(limits), [limits[ratio] for ratio in sorted(limits)])
 
 
@@ -93,9 +93,12 @@ def choose_limit(held_out: np.ndarray, validation: np.ndarray) -> float:
     share = LEAST_FAMILIAR_SHARE if len(validation) >= ENOUGH_VALIDATION else FAMILIAR_SHARE
     rank = min(len(held_out), ceil(share * (len(held_out) + 1)))  # errs on the high side for few photos
     limit = float(np.sort(held_out)[rank - 1])
+    if len(validation) < ENOUGH_VALIDATION:
+        limit *= 1 + 2 / len(held_out)  # by luck, a few photos may all lie close
     if not len(validation):
         return limit
-    widening = np.clip(np.median(validation) / max(BY_CHANCE * np.median(held_out), 1e-6), 1, MOST_WIDENING)
+    usual = max(BY_CHANCE * float(np.median(held_out)), 1e-6)
+    widening = np.clip(np.median(validation) / usual, 1, MOST_WIDENING)
     return max(limit, float(widening * np.quantile(validation, FAMILIAR_SHARE)))
 
 
