@@ -1,12 +1,14 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
 import maizedet
+from maizedet.runtime import Predictor
 from support import CORNERS, ROWS_MODEL, labelled_photo, shape, write
 
 
@@ -217,3 +219,12 @@ def test_photos_without_objects_alone_give_the_false_alarm_rate(cli, sample):
     assert 'False-alarm rate: 25.0, as 1 of 4 photos' in run.out
     assert maizedet.score('negatives', maizedet.Detector(ROWS_MODEL)('negatives'))['false_alarm_rate'] == 1 / 4
     assert 'these photos have none' in cli('test', ROWS_MODEL, '--data', 'negatives', '--compare', ROWS_MODEL).err
+
+
+@pytest.mark.parametrize(('flag', 'count'), [(True, 2), (False, 0), (None, None)])
+def test_many_unfamiliar_photos_are_counted_aloud(cli, two_days, monkeypatch, flag, count):
+    detect = Predictor.detect
+    monkeypatch.setattr(Predictor, 'detect', lambda *arguments: replace(detect(*arguments), unfamiliar=flag))
+    run = cli('test', ROWS_MODEL, '--data', two_days, '--out', 'm.json')
+    assert ('unfamiliar to the model: 2 of 2 photos' in run.err) == bool(flag)
+    assert json.loads(Path('m.json').read_text())['unfamiliar_photos'] == count

@@ -22,6 +22,7 @@ from maizedet.metrics.running import limit_for, match_photos, predict_photos
 from maizedet.reports.drawing import painter
 from maizedet.reports.scorecard import Report
 from maizedet.runtime import ModelInfo
+from maizedet.runtime.unfamiliar import UnfamiliarCount
 from maizedet.synthetic.built_in import built_in_sample
 
 from .detector import Detector
@@ -85,7 +86,9 @@ def test(
             predicted: Iterable[Result] = configured.predict(detector.network, dataset, photos)
         else:
             predicted = (predict_shared or predict_photos)(detector.network, photos, threshold)
-        matches = match_photos(_drawn(predicted, photos, detector, None if rank else show_dir), photos, info.oriented)
+        unfamiliar = UnfamiliarCount()
+        results = _drawn(_counted(predicted, unfamiliar), photos, detector, None if rank else show_dir)
+        matches = match_photos(results, photos, info.oriented)
         evaluation = evaluate(matches, [*info.classes, *dataset.classes], info.oriented, threshold)
         conditions = {
             'split': split,
@@ -96,9 +99,11 @@ def test(
             'nms_iou': info.nms_iou,
             'img_size': info.img_size,
             'margin': info.padding,
+            'unfamiliar_photos': unfamiliar.unfamiliar if unfamiliar.judged else None,
         }
         report = Report(evaluation, Breakdown.of(evaluation, matches, photos, groups), conditions)
         if not rank:
+            unfamiliar.warn_if_many()
             report.save(Path(out) if out else None, Path(work_dir) if work_dir else None)
     return report
 
@@ -116,6 +121,12 @@ def dataset_for(model: PathLike, info: ModelInfo, data: PathLike | None, options
             f'{model} was trained on other synthetic photos than the built-in sample; name them with --data'
         )
     return dataset
+
+
+def _counted(results: Iterable[Result], unfamiliar: UnfamiliarCount) -> Iterator[Result]:
+    for result in results:
+        unfamiliar.add(result)
+        yield result
 
 
 def _drawn(
