@@ -30,6 +30,7 @@ def fold(name: str) -> str:
 
 
 def posix(text: str) -> PurePosixPath:
+    """Join it to a folder as text: before Python 3.12, a Windows path would take its ``D:/a`` for ``D:a``."""
     return PurePosixPath(text.strip().replace('\\', '/'))
 
 
@@ -119,7 +120,7 @@ class PhotoIndex:
             return [photo for photo in photos if suffix.lower() in ('', photo.suffix.lower())]
 
         place, namesakes = self.place(listing.parent), self._by_stem.get(fold(stem), [])
-        found = has_suffix(self._by_place.get((self.place(listing.parent / folder), fold(stem)), []))
+        found = has_suffix(self._by_place.get((self.place(listing.parent / str(folder)), fold(stem)), []))
         found = found or [
             photo
             for photo in has_suffix(namesakes)
