@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import platform
 import signal
 import sys
 from collections.abc import Sequence
@@ -28,7 +29,8 @@ def build_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors='backslashreplace')  # a terminal that cannot show a name must not stop the work
+            # Windows gives a pipe a code page that may lack a name's letters. A terminal that does must not stop us.
+            stream.reconfigure(encoding=None if stream.isatty() else 'utf-8', errors='backslashreplace')
     os.environ.setdefault('OPENCV_LOG_LEVEL', 'OFF')  # our own message names the file and the cause
     parser = build_parser()
     if not (sys.argv[1:] if arguments is None else arguments):
@@ -59,7 +61,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
-        return _fail(f'{error.filename}: {error.strerror}' if error.filename else str(error))
+        may_be_held = isinstance(error, PermissionError) and platform.system() == 'Windows'
+        hint = '. If another program has it open, close it there and run this again' * may_be_held
+        return _fail(f'{error.filename}: {error.strerror}{hint}' if error.filename else str(error))
     except ImportError as error:
         from maizedet.api.diagnosis import remedy_for
 

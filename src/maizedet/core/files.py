@@ -11,6 +11,7 @@ In JSON Lines every line takes the stamp, as in ``result.to_line(**stamp('data c
 needs a ``Recogniser`` of its own, which parses the file's start and compares it exactly.
 """
 
+import errno
 import json
 import os
 import sys
@@ -22,6 +23,7 @@ from typing import BinaryIO
 from filelock import FileLock, Timeout
 
 from .errors import UserError
+from .held_files import HeldOpen, replace_or_keep_beside
 
 PathLike = str | os.PathLike[str]
 # Says whether an open file is an earlier output of the command that is about to replace it.
@@ -68,7 +70,7 @@ def naming_failed_write(path: Path) -> Iterator[None]:
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of ``path`` only once it is complete and on disk."""
+    """A file that takes the place of ``path`` only once it is complete and on disk. May raise ``HeldOpen``."""
     partial = path.with_name(f'.{path.name}.partial')
     with locked(path), naming_failed_write(path):
         try:
@@ -76,7 +78,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            replace_or_keep_beside(partial, path)
         finally:
             partial.unlink(missing_ok=True)
 
@@ -94,8 +96,13 @@ def append_whole(path: Path, content: bytes) -> None:
 
 
 def write_to_stdout(content: bytes) -> None:
-    sys.stdout.buffer.write(content)
-    sys.stdout.buffer.flush()
+    try:
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        if error.errno == errno.EINVAL:  # how Windows says that the reader has closed the pipe
+            raise BrokenPipeError from None
+        raise
 
 
 def check_size(path: PathLike, size: int, limit: int) -> None:
@@ -132,8 +139,11 @@ def check_replaceable(path: Path, is_ours: Recogniser) -> None:
     if path.is_dir():
         raise UserError(f'{path} is a folder; name a file to write')
     if path.is_file():
-        with path.open('rb') as file:
-            ours = is_ours(file)
+        try:
+            with path.open('rb') as file:
+                ours = is_ours(file)
+        except PermissionError:
+            raise HeldOpen(f'{path} is open in another program or not readable, so it is left as it is') from None
         if path.stat().st_size and not ours:
             raise UserError(f'{path} exists and is not an earlier output of this command; choose another name')
     elif path.exists():

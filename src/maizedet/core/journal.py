@@ -7,6 +7,7 @@ further line describes the bytes that one image added.
 import json
 import os
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 
 from .errors import UserError
 from .files import append_whole, atomic_write, check_replaceable, naming_failed_write, stamp, written_by
+from .progress import log
 
 
 class Entry(NamedTuple):
@@ -49,6 +51,7 @@ class Journal:
         is_unfinished = all(file.is_file() and file.stat().st_size for file in (path, self.note))
         self.entries = list(self._intact_entries()) if is_unfinished else []
         self.is_started = False
+        self.waiting: deque[tuple[Path, bytes]] = deque()  # while another program holds a file open
 
     def _intact_entries(self) -> Iterator[Entry]:
         with self.note.open('rb') as note, self.path.open('rb') as output:
@@ -68,6 +71,8 @@ class Journal:
     def _start(self) -> None:
         """Waits for the first result, so that a false start costs no earlier output."""
         if not self.is_started:
+            if self.path.exists():
+                self.path.open('ab').close()  # fails if Excel has it open, before a note calls it incomplete
             with atomic_write(self.note) as note:
                 note.write(json.dumps({**stamp('predict'), **self.settings}).encode() + b'\n')
                 note.writelines(entry.to_line() for entry in self.entries)
@@ -77,12 +82,24 @@ class Journal:
 
     def append(self, key: str, counts: dict[str, int], content: bytes) -> None:
         self._start()
-        append_whole(self.path, content)
-        append_whole(self.note, Entry(key, counts, len(content), zlib.crc32(content)).to_line())
+        was_held, entry = bool(self.waiting), Entry(key, counts, len(content), zlib.crc32(content))
+        self.waiting += [(self.path, content), (self.note, entry.to_line())]
+        try:
+            self._write_waiting()
+        except PermissionError:
+            if not was_held:
+                log.warning(f'{self.path} is open in another program; close it before the run ends')
+
+    def _write_waiting(self) -> None:
+        while self.waiting:
+            path, content = self.waiting[0]
+            append_whole(path, content)
+            self.waiting.popleft()
 
     def flush(self) -> None:
         """Leaves exactly the kept and appended entries on disk."""
         self._start()
+        self._write_waiting()
         with naming_failed_write(self.path), self.path.open('ab') as output:
             os.fsync(output.fileno())
 

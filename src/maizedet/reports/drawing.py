@@ -13,7 +13,8 @@ from noto_cjk_sans_jp_regular import FONT_PATH
 from PIL import Image, ImageDraw, ImageFont
 
 from maizedet.core.errors import UserError
-from maizedet.core.files import PathLike, check_replaceable, naming_failed_write
+from maizedet.core.files import PathLike, atomic_write, check_replaceable, naming_failed_write
+from maizedet.core.held_files import despite_held_files, discard_pending
 from maizedet.core.images import DRAWING_SIGNATURE, encode_jpeg, is_drawing
 from maizedet.core.letterbox import Letterbox
 from maizedet.core.progress import log
@@ -110,7 +111,8 @@ def painter(folder: PathLike | None, classes: Sequence[str]) -> Iterator[Painter
     def draw(result: Result, decode: Decoder, into: Path) -> None:
         try:
             if not failures:
-                save_on_photo(result, decode(LONG_SIDE), classes, into)
+                with despite_held_files():
+                    save_on_photo(result, decode(LONG_SIDE), classes, into)
         except (OSError, UserError) as error:
             cause = f'{error.filename}: {error.strerror}' if isinstance(error, OSError) else error
             failures.append(f'no pictures were drawn from {result.image} on ({cause})')
@@ -144,7 +146,16 @@ def save_drawing(pixels: np.ndarray, path: Path) -> None:
     check_replaceable(path, is_drawing)
     path.parent.mkdir(parents=True, exist_ok=True)
     content = encode_jpeg(pixels, DRAWING_SIGNATURE.encode())
-    # Not `atomic_write`, which waits for the disk: a picture can be drawn again.
+    try:
+        _write_in_place(content, path)
+        discard_pending(path)
+    except PermissionError:  # a viewer has the earlier drawing open
+        with atomic_write(path) as file:
+            file.write(content)
+
+
+def _write_in_place(content: bytes, path: Path) -> None:
+    """Quicker than ``atomic_write``, which waits for the disk. A picture can be drawn again."""
     with naming_failed_write(path), path.open('wb') as file:
         try:
             file.write(content)

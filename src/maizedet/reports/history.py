@@ -6,6 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from maizedet.core.files import atomic_write
+from maizedet.core.held_files import despite_held_files
 
 Row = dict[str, float | None]
 
@@ -17,7 +18,7 @@ def write_history(history: list[Row], path: Path) -> None:
     for row in history:
         known = {key: value for key, value in row.items() if value is not None}
         writer.writerow({key: format(value, '.3f' if key == 'seconds' else '.6g') for key, value in known.items()})
-    with atomic_write(path) as file:
+    with despite_held_files(), atomic_write(path) as file:
         file.write(text.getvalue().encode())
 
 

@@ -9,6 +9,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from maizedet.core.boxes import to_corners
+from maizedet.core.held_files import despite_held_files
 from maizedet.datasets.base_transform import to_array
 from maizedet.registry import HOOKS
 from maizedet.reports.drawing import contact_sheet, draw_boxes, save_drawing
@@ -33,4 +34,5 @@ class BatchPreviewHook(Hook):
             )
         largest = np.max([tile.shape for tile in tiles], axis=0)  # MMDetection's pipelines give several sizes
         tiles = [np.pad(tile, [(0, gap) for gap in largest - tile.shape], constant_values=255) for tile in tiles]
-        save_drawing(contact_sheet(tiles), Path(runner.work_dir, BATCH))
+        with despite_held_files():
+            save_drawing(contact_sheet(tiles), Path(runner.work_dir, BATCH))
