@@ -8,6 +8,7 @@ from typing import Any
 from maizedet.checkpoints.resuming import LAST, load_resumable
 from maizedet.core.errors import Interrupted, UserError
 from maizedet.core.files import PathLike, atomic_write
+from maizedet.core.held_files import latest_version
 from maizedet.core.results import read_results
 from maizedet.engine.hooks.run_folder import RESULTS
 from maizedet.labels import LabelledSet, ReadOptions
@@ -86,6 +87,6 @@ def is_finished(place: Path) -> bool:
 def finished_run(place: Path, fold: Fold, dataset: LabelledSet) -> Run:
     facts, scored = Facts(**read_record(place / RECORD)), replace(dataset, photos=fold.test)
     results = [result for result, _ in pair_results(read_results(place / PREDICTIONS), scored)]
-    with (place / RESULTS).open(encoding='utf-8') as file:
+    with latest_version(place / RESULTS).open(encoding='utf-8') as file:
         history = [{key: float(value) for key, value in row.items() if value} for row in csv.DictReader(file)]
     return Run(facts, results, like_for_like(results, fold.test, dataset.classes, facts), history)

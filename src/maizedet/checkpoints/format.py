@@ -13,6 +13,7 @@ from torch import Tensor
 
 from maizedet.core.errors import UserError, brief
 from maizedet.core.files import atomic_write, check_size
+from maizedet.core.held_files import latest_version
 from maizedet.runtime import ModelInfo
 from maizedet.runtime.model_info import check_format_version
 
@@ -57,6 +58,7 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path) -> 'Checkpoint':
+        path = latest_version(path)
         content = _read_safetensors(path) if path.suffix == '.safetensors' else _read(path)
         if not isinstance(content, dict) or content.get('format') != FORMAT:
             raise UserError(f'{path} is not a maizedet checkpoint')

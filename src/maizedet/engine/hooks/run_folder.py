@@ -3,6 +3,7 @@
 import time
 from bisect import bisect
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -17,6 +18,7 @@ from maizedet.checkpoints.format import Checkpoint
 from maizedet.checkpoints.resuming import BEST, LAST, check_same_run, optimizer_state
 from maizedet.core.errors import UserError
 from maizedet.core.files import atomic_write
+from maizedet.core.held_files import catch_up, despite_held_files, latest_version
 from maizedet.core.progress import log
 from maizedet.registry import HOOKS
 from maizedet.reports.curves import draw_training_curves
@@ -80,7 +82,7 @@ class RunFolderHook(Hook):
             self.info = model_info(runner, self.description, find_hook(runner, InitHook))
         self.identity = identity_of(runner)
         if is_main_process():
-            with atomic_write(self.folder / CONFIG) as file:
+            with despite_held_files(), atomic_write(self.folder / CONFIG) as file:
                 file.write(config_text(runner).encode('utf-8', 'backslashreplace'))
         self.clock = self.drawn_at = time.perf_counter()
 
@@ -107,8 +109,11 @@ class RunFolderHook(Hook):
     def after_train(self, runner: Runner) -> None:
         if is_main_process():
             write_history(self.history, self.folder / RESULTS)
-            draw_training_curves(self.history, self.folder / CURVES)
+            self._draw_curves()
+            self._catch_up()
             add_summaries(runner, self.folder)
+            for name in (BEST, LAST, RESULTS):
+                latest_version(self.folder / name)  # warns of each that is still held
 
     def _finish_epoch(self, runner: Runner, epoch: int, metrics: dict[str, Any]) -> None:
         started, self.clock = self.clock, time.perf_counter()
@@ -129,13 +134,22 @@ class RunFolderHook(Hook):
             self.best = row
         if not is_main_process():
             return
+        self._catch_up()
         self._save(runner, epoch, is_best=self.best is row)
         write_history(self.history, self.folder / RESULTS)
         if self.clock - self.drawn_at > REDRAW_SECONDS:
-            draw_training_curves(self.history, self.folder / CURVES)
+            self._draw_curves()
             self.drawn_at = self.clock
         runner.visualizer.add_scalars({name: value for name, value in row.items() if value is not None}, step=epoch)
         log.info(epoch_line(self.history, runner.max_epochs) + '  best' * (self.best is row and bool(metrics)))
+
+    def _draw_curves(self) -> None:
+        with despite_held_files():
+            draw_training_curves(self.history, self.folder / CURVES)
+
+    def _catch_up(self) -> None:
+        for name in (BEST, LAST, CONFIG):
+            catch_up(self.folder / name)
 
     def _merit(self, row: Row) -> float:
         return -1.0 if (value := row.get(self.best_by)) is None else value
@@ -150,7 +164,8 @@ class RunFolderHook(Hook):
         if not torch.stack(torch._foreach_norm(floats, torch.inf)).isfinite().all():
             raise NonFiniteError('weight')
         if is_best:  # before last.pth: killed between the two, the run repeats this epoch and finds the same best
-            checkpoint.save(self.folder / BEST)
+            with despite_held_files():
+                checkpoint.save(self.folder / BEST)
         schedulers = [
             {key: value for key, value in scheduler.state_dict().items() if not callable(value)}
             for scheduler in runner.param_schedulers or ()
@@ -159,10 +174,13 @@ class RunFolderHook(Hook):
         state.update(history=self.history, best=self.best, identity=self.identity, flags=self.flags)
         resumable = replace(checkpoint, training=state)
         if self.interval > 0 and epoch % self.interval == 0:
-            resumable.save(self.folder / f'epoch_{epoch}.pth')
+            with despite_held_files():
+                resumable.save(self.folder / f'epoch_{epoch}.pth')
             if self.max_keep_ckpts > 0:
-                (self.folder / f'epoch_{epoch - self.interval * self.max_keep_ckpts}.pth').unlink(missing_ok=True)
-        resumable.save(self.folder / LAST)
+                with suppress(FileNotFoundError, PermissionError):  # one that is held open stays
+                    (self.folder / f'epoch_{epoch - self.interval * self.max_keep_ckpts}.pth').unlink()
+        with despite_held_files():
+            resumable.save(self.folder / LAST)
 
 
 def _is_figure(name: str, value: Any) -> bool:

@@ -9,6 +9,7 @@ from mmengine.runner import Runner
 from maizedet.checkpoints.format import Checkpoint
 from maizedet.checkpoints.network import inference_model, pooled_features
 from maizedet.checkpoints.resuming import BEST, LAST
+from maizedet.core.held_files import despite_held_files
 from maizedet.core.progress import log
 from maizedet.metrics.familiarity import FEWEST_PHOTOS, summarise
 from maizedet.runtime.feature_summary import FeatureSummary
@@ -35,4 +36,5 @@ def add_summaries(runner: Runner, folder: Path) -> None:
         if not (summary := by_epoch[checkpoint.epoch]):
             log.warning(f'this model cannot flag unfamiliar photos, which takes {FEWEST_PHOTOS} training photos')
             return
-        replace(checkpoint, info=replace(info, feature_summary=summary)).save(path)
+        with despite_held_files():
+            replace(checkpoint, info=replace(info, feature_summary=summary)).save(path)
