@@ -1,7 +1,6 @@
 """The run folder: which one, and who may write to it."""
 
 import logging
-import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -10,10 +9,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 from mmengine.dist import get_world_size
+from mmengine.logging import MMLogger
 
 from maizedet.checkpoints.resuming import BEST, LAST
 from maizedet.core.errors import UserError
+from maizedet.core.files import absolute
 from maizedet.core.progress import log
+from maizedet.core.shell import command_line
 from maizedet.engine.hooks.preview import BATCH
 from maizedet.engine.hooks.run_folder import CONFIG, CURVES, RESULTS
 
@@ -61,6 +63,7 @@ def occupied(folder: Path, resume: bool) -> Iterator[None]:
         )
         handler.setFormatter(logging.Formatter('%(asctime)s %(message)s'))
         stack.callback(log.removeHandler, handler)
+        stack.callback(_close_mmengine_log, folder / LOG)
         log.addHandler(handler)
         try:
             yield
@@ -71,11 +74,20 @@ def occupied(folder: Path, resume: bool) -> Iterator[None]:
             raise
 
 
+def _close_mmengine_log(path: Path) -> None:
+    """MMEngine never does, and Windows lets nobody move or delete a folder with an open file."""
+    logger = MMLogger.get_current_instance()
+    for handler in list(logger.handlers):
+        if isinstance(handler, logging.FileHandler) and Path(handler.baseFilename) == absolute(path):
+            logger.removeHandler(handler)
+            handler.close()
+
+
 def resume_command(folder: Path) -> str:
     """What to tell a user who has stopped a run."""
     if not (folder / LAST).exists():
         return 'stopped before the first epoch ended, so there is nothing to resume yet'
     config, processes = str(folder / CONFIG), get_world_size()
     start = ['maizedet', 'train', config] if processes == 1 else ['tools/dist_train.sh', config, str(processes)]
-    command = shlex.join([*start, '--work-dir', str(folder), '--resume'])
+    command = command_line(*start, '--work-dir', folder, '--resume')
     return f'stopped. To go on from the last finished epoch:\n  {command}'
