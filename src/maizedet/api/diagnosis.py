@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from importlib import import_module, metadata
 from importlib.util import find_spec
 
+from maizedet.core.shell import command_line
 from maizedet.core.shipped import shipped_folder
 from maizedet.version import __version__
 
@@ -19,8 +20,9 @@ FORKS = {
 }
 BOARD = ('numpy', 'pillow', 'av', 'tifffile', 'imagecodecs', 'onnxruntime')
 TRAINING = ('torch', 'torchvision', *FORKS, 'timm', 'onnx')
-INSTALL = f'pip install -r {shipped_folder() / "requirements" / "edge.txt"}'
-INSTALL_ALL = f'{INSTALL} -r {shipped_folder() / "requirements" / "runtime.txt"}'
+EDGE, RUNTIME = (shipped_folder() / 'requirements' / name for name in ('edge.txt', 'runtime.txt'))
+INSTALL = command_line('pip', 'install', '-r', EDGE)
+INSTALL_ALL = command_line('pip', 'install', '-r', EDGE, '-r', RUNTIME)
 
 
 @dataclass
@@ -54,15 +56,17 @@ def doctor() -> Diagnosis:
     for fork, upstream in FORKS.items():
         if rivals := [name for name in upstream if name in installed]:
             found = ' and '.join(f'{name} {installed[name]}' for name in rivals)
-            remedy = f'pip uninstall -y {" ".join(rivals)} {fork}; {INSTALL_ALL}'
+            remedy = f'\n  pip uninstall -y {" ".join(rivals)} {fork}\n  {INSTALL_ALL}'
             diagnosis.problems.append(
-                f'upstream {found} conflicts with {fork}, as both own the same import name. Run: {remedy}'
+                f'upstream {found} conflicts with {fork}, as both own the same import name. Run:{remedy}'
             )
     if missing := [name for name in required if name not in installed]:
         diagnosis.problems.append(f'{", ".join(missing)} not installed. Run: {INSTALL_ALL if trains else INSTALL}')
     try:
         diagnosis.facts['opencv'] = import_module('cv2').__version__
         diagnosis.facts.update(_hardware() if trains else import_module('maizedet.runtime.board').conditions())
+        if trains and (message := import_module('maizedet.gpu_advice').unusable_gpu_message()):
+            diagnosis.problems.append(message)
     except Exception as error:  # a broken install can fail in any way
         diagnosis.problems.append(f'the libraries do not load ({type(error).__name__}: {error}); {remedy_for(error)}')
     return diagnosis
@@ -88,8 +92,11 @@ def _hardware() -> dict[str, str]:
     device = choose_device(None)
     name = torch.cuda.get_device_name(device) if device.type == 'cuda' else torch.backends.cpu.get_cpu_capability()
     served = f'not compiled, and not needed; maizedet serves {", ".join(ops.stand_in.SERVED)}'
-    return {
+    facts = {
         'device': f'{device} ({name}), {torch.get_num_threads()} threads',
         'precision': f'{best_precision(device)} for training, {str(best_memory_format(device)).removeprefix("torch.")}',
         'mmcv operators': 'compiled' if ops.COMPILED else served,
     }
+    if torch.backends.mps.is_available():
+        facts['Apple GPU'] = 'found; it is used only with --device mps, which is untested'
+    return facts
