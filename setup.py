@@ -14,8 +14,9 @@ class BuildWithConfigs(build_py):
         super().run()
         if not self.editable_mode:
             shipped = Path(self.build_lib, 'maizedet', '.mim')
+            checkout_only = shutil.ignore_patterns('run.py', '__pycache__')
             for folder in ('configs', 'requirements', 'tools', 'zoo'):
-                shutil.copytree(folder, shipped / folder, dirs_exist_ok=True)
+                shutil.copytree(folder, shipped / folder, ignore=checkout_only, dirs_exist_ok=True)
             shutil.copy('model-index.yml', shipped)
 
 
@@ -31,5 +32,5 @@ setup(
     package_dir={'maizedet': 'src/maizedet', 'maizedet.projects': 'projects'},
     cmdclass={'build_py': BuildWithConfigs},
     install_requires=requirements('edge') + requirements('runtime'),
-    extras_require={'baselines': requirements('baselines'), 'tests': requirements('tests') + requirements('baselines')},
+    extras_require={'baselines': requirements('baselines'), 'tests': requirements('tests')},
 )

@@ -14,9 +14,11 @@ from PIL import Image
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / 'shared'
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason='the reference data is not beside this checkout')
+needs_posix = pytest.mark.skipif(sys.platform == 'win32', reason='needs symbolic links, signals or bash')
 
 # Centre (100, 50), 60 x 20, turned 30 degrees clockwise, on a 200 x 100 photo.
 CORNERS = [[79.02, 26.34], [130.98, 56.34], [120.98, 73.66], [69.02, 43.66]]
+CACHE_VARIABLES = 'XDG_CACHE_HOME', 'WIN_PD_OVERRIDE_LOCAL_APPDATA'  # platformdirs reads the second on Windows
 ROWS_MODEL = 'pgi-yolo_synthetic-rows'
 TINY = ['--init', 'none', '--img-size', '64', '--batch-size', '4', '--threads', '1']
 

@@ -1,6 +1,7 @@
 """Runs the manual's commands as they are written, but for shorter training."""
 
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -17,6 +18,8 @@ from support import ROOT, ROWS_MODEL, TINY, write
 
 PAGES = sorted([*ROOT.glob('*.md'), *ROOT.glob('docs/*.md'), *ROOT.glob('zoo/*.md'), *ROOT.glob('projects/*/*.md')])
 TOOLS = {'train.py': ['train'], 'test.py': ['test'], 'deploy.py': ['export'], 'download.py': ['zoo', 'get']}
+MAKE_TARGETS = ' '.join(re.findall(r'^([a-z][\w -]*):(?!=)', (ROOT / 'Makefile').read_text(), re.MULTILINE)).split()
+TASKS = runpy.run_path(str(ROOT / 'tools/run.py'))['TASKS']
 # These need a GPU, a camera, or data that is not shipped.
 ONLY_PARSED = {'cuda', '0', 'hit-uav', 'maize-leaf'}
 
@@ -34,7 +37,7 @@ def commands(page):
     return [
         words[1:] if words[0] == 'maizedet' else [*TOOLS[Path(words[1]).name], *words[2:]]
         for words in lines(page)
-        if words[0] == 'maizedet' or (words[0] == 'python' and words[1].startswith('tools/'))
+        if words[0] == 'maizedet' or (words[0] == 'python' and Path(words[1]).name in TOOLS)
     ]
 
 
@@ -93,7 +96,7 @@ def test_python_runs_and_configs_build(page, provide, monkeypatch):
     train = maizedet.train
     short = {'epochs': 1, 'img_size': 64, 'init': 'none'}
     monkeypatch.setattr(maizedet, 'train', lambda *arguments, **options: train(*arguments, **{**options, **short}))
-    Path('configs').symlink_to(ROOT / 'configs')
+    shutil.copytree(ROOT / 'configs', 'configs')
     for code in blocks(page, 'python'):
         if code.startswith('import maizedet'):
             provide([name for name in re.findall(r"'([\w.]+)'", code) if name != 'mine.onnx'])
@@ -110,5 +113,6 @@ def test_links_scripts_and_targets_exist(page):
         headings = re.findall(r'^#+ (.*)', path.read_text(encoding='utf-8'), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r'[^\w -]', '', one).lower().replace(' ', '-') for one in headings]
     for words in lines(page):
-        assert words[0] != 'make' or f'\n{words[1]}:' in (ROOT / 'Makefile').read_text()
+        assert words[0] != 'make' or words[1] in MAKE_TARGETS
+        assert 'tools/run.py' not in words or words[words.index('tools/run.py') + 1] in TASKS
         assert all((ROOT / word).exists() for word in words if re.match('(benchmarks|tools|requirements)/', word))
