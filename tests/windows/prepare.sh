@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Puts Windows Python, the Windows wheels and a Wine prefix with a second drive into ROOT. Changes nothing else.
+# Usage: prepare.sh ROOT PYTHON, where that Python has uv
+set -euo pipefail
+root=$(realpath -m "$1") python=$2
+for program in wine micromamba; do
+    command -v $program >/dev/null || { echo "This needs $program; see CONTRIBUTING.md" >&2; exit 1; }
+done
+
+rm -rf "$root"
+# Python 3.12 asks Wine 8 for a WMI call that it lacks.
+micromamba create --quiet --yes --prefix "$root/python" --platform win-64 --override-channels -c conda-forge python=3.11
+rm -rf "$root/python/lib" # pip, laid out for Linux; to Windows it would be a second Lib
+# Later releases of safetensors do not load under Wine 8.
+env -u UV_TORCH_BACKEND "$python" -m uv pip install --quiet --python-platform x86_64-pc-windows-msvc --python-version 3.11 \
+    --target "$root/python/Lib/site-packages" -c requirements/constraints.txt -r requirements/edge.txt \
+    -r requirements/runtime.txt pytest pytest-timeout safetensors==0.4.3
+
+export WINEPREFIX=$root/prefix WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe=d'
+timeout 300 wine winecfg -v win10
+wineserver --wait
+mkdir "$root/second-drive"
+ln -sfn "$root/second-drive" "$WINEPREFIX/dosdevices/e:"
+touch "$root/prepared"
