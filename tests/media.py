@@ -7,6 +7,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+import pytest
 
 
 def film(name, frames, codec='mpeg4', ticks=None, sound_seconds=0, **container_options):
@@ -37,4 +38,5 @@ def run_after(code, *arguments):
 
 def with_files_up_to(size, *arguments):
     """A write past that size fails, as on a full disk."""
+    pytest.importorskip('resource')
     return run_after(f'import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))', *arguments)

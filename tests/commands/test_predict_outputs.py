@@ -13,7 +13,7 @@ from maizedet import Detector
 from maizedet.core.files import locked
 from maizedet.labels import writing
 from media import film, run_after, with_files_up_to
-from support import contents, save_photo, write
+from support import contents, needs_posix, save_photo, write
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_an_interrupted_run_goes_on_to_the_same_files(watched, exported, photos,
     assert not [path for path in contents(Path('whole')) if path.name.startswith('.') or 'incomplete' in path.name]
 
 
-@pytest.mark.parametrize('accident', ['SIGKILL', 'SIGTERM', 'full disk'])
+@pytest.mark.parametrize('accident', [pytest.param('SIGKILL', marks=needs_posix), 'SIGTERM', 'full disk'])
 def test_a_killed_or_starved_run_keeps_whole_lines(cli, exported, photos, accident):
     words = 'predict', exported, photos, '--out', 'out.jsonl'
     whole = cli(*words[:3]).out

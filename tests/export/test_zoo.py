@@ -12,7 +12,7 @@ import yaml
 
 import maizedet
 from maizedet import Detector, UserError
-from support import ROOT, ROWS_MODEL, SHARED, assert_same_results, needs_shared, write
+from support import CACHE_VARIABLES, ROOT, ROWS_MODEL, SHARED, assert_same_results, needs_shared, write
 
 MODELS = yaml.safe_load((ROOT / 'model-index.yml').read_text())['Models']
 WEIGHTS = (ROOT / 'zoo' / f'{ROWS_MODEL}.safetensors').read_bytes()
@@ -43,8 +43,9 @@ def lab(monkeypatch, tmp_path):
     with ThreadingHTTPServer(('127.0.0.1', 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         state.address = f'http://127.0.0.1:{server.server_port}'
-        for name, value in {'MAIZEDET_ZOO': f'{state.address}/zoo/index.yml', 'XDG_CACHE_HOME': state.cache}.items():
-            monkeypatch.setenv(name, str(value))
+        monkeypatch.setenv('MAIZEDET_ZOO', f'{state.address}/zoo/index.yml')
+        for name in CACHE_VARIABLES:
+            monkeypatch.setenv(name, str(state.cache))
         monkeypatch.setenv('no_proxy', '127.0.0.1')
         yield state
         server.shutdown()

@@ -75,7 +75,7 @@ def test_a_path_in_a_label_file_cannot_lead_an_output_astray(tmp_path):
     images = [{'id': 1, 'file_name': '../../../escaped.jpg', 'width': 50, 'height': 50}]
     write(tmp_path / 'in/all.json', {'images': images, 'categories': [], 'annotations': []})
     maizedet.convert_data(tmp_path / 'in', 'dota', tmp_path / 'a/b/out')
-    assert set(map(str, contents(tmp_path))) == {'in/all.json', 'a/b/out/labelTxt/escaped.txt'}
+    assert {path.as_posix() for path in contents(tmp_path)} == {'in/all.json', 'a/b/out/labelTxt/escaped.txt'}
 
 
 def many_photos(root, count, folders=1):

@@ -12,7 +12,7 @@ import maizedet
 from maizedet import UserError, read_dataset
 from maizedet.core.scanning import walk
 from maizedet.labels.splitting import with_splits
-from support import anylabeling, labelled_photo, save_photo, shape, write
+from support import anylabeling, labelled_photo, needs_posix, save_photo, shape, write
 
 ROW, NAMES = '1 0.5 0.5 0.2 0.2', 'weed\nmaize\n'
 VOC = '<annotation><object><name>maize</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax></bndbox></object></annotation>'  # noqa: E501
@@ -142,6 +142,7 @@ def test_a_stale_yaml_with_no_photos_around_it_lists_the_places_tried(tmp_path):
         read_dataset(write(tmp_path / 'data.yaml', 'names: [a]\ntrain: gone'))
 
 
+@needs_posix
 def test_bad_links_are_named_and_do_not_end_the_folder(tmp_path):
     root = lay_out(tmp_path / 'set', {'a.jpg': None, 'b.jpg': None, 'z.jpg': None, 'a.txt': ROW, 'z.txt': ROW})
     labelled_photo(tmp_path / 'neighbour/other.jpg')

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from maizedet import ReadOptions, UserError, read_dataset
-from support import anylabeling, labelled_photo, save_photo, shape, write
+from support import anylabeling, labelled_photo, needs_posix, save_photo, shape, write
 
 ROW = '0 0.5 0.5 0.2 0.2'
 
@@ -58,7 +58,7 @@ def test_a_missing_split_lists_the_places_tried_and_download_is_not_run(tmp_path
     )
     with pytest.raises(UserError) as error:
         read_dataset(tmp_path)
-    assert f'tried {tmp_path}/valid/images, {tmp_path.parent}/valid/images' in str(error.value)
+    assert f'tried {tmp_path / "valid/images"}, {tmp_path.parent / "valid/images"}' in str(error.value)
     assert not (tmp_path / 'ran').exists()
 
 
@@ -111,7 +111,7 @@ def test_a_missing_label_is_background_in_yolo_and_unlabelled_elsewhere(tmp_path
 def test_an_orphan_label_never_takes_a_namesake(tmp_path):
     labelled_photo(tmp_path / 'day1/other.jpg')
     labelled_photo(tmp_path / 'day1/IMG_1.jpg')
-    (tmp_path / 'day1/IMG_1.jpg').rename(save_photo(tmp_path / 'day2/IMG_1.jpg'))
+    (tmp_path / 'day1/IMG_1.jpg').replace(save_photo(tmp_path / 'day2/IMG_1.jpg'))
     dataset = read_dataset(tmp_path)
     assert (dataset.unlabelled, dataset.orphans) == (
         ['day2/IMG_1.jpg'],
@@ -156,6 +156,7 @@ def test_an_annotation_file_can_be_the_dataset(tmp_path):
     assert splits(tmp_path) == {'train2017/a.jpg': 'train', 'val2017/a.jpg': 'val'}
 
 
+@needs_posix
 def test_linked_folders_are_followed_once(tmp_path):
     labelled_photo(tmp_path / 'store/a.jpg')
     (tmp_path / 'set').mkdir()

@@ -57,6 +57,7 @@ def test_a_prelabel_of_the_first_release_follows_the_tool_that_saved_it(tmp_path
 
 
 def test_a_photo_on_another_drive_is_named_in_full(tmp_path, monkeypatch):
-    monkeypatch.setattr(os.path, 'relpath', lambda path, start: ntpath.relpath(f'D:{path}', f'C:{start}'))
+    relpath = ntpath.relpath
+    monkeypatch.setattr(os.path, 'relpath', lambda path, start: relpath(f'D:{path}', f'C:{start}'))
     photo = tmp_path / 'card/a.jpg'
     assert prelabel(photo, tmp_path / 'labels', 1)['imagePath'] == photo.as_posix()

@@ -22,6 +22,8 @@ OPTIONS = {
 
 @pytest.mark.parametrize('name', BASELINES)
 def test_each_trains_tests_and_predicts_on_a_cpu_through_the_usual_commands(cli, sample, name):
+    if name in ('rt_detr', 'deim'):
+        pytest.importorskip('transformers')
     options = ['--cfg-options', *OPTIONS.get(name, [LIGHT]), *['--img-size', 256] * (name == 'rtmdet_r')]
     assert cli('train', name, '--data', sample, '--epochs', 1, *TINY, '--work-dir', 'run', *options).status == 0
     assert len(Path('run/train.log').read_text().splitlines()) < 20

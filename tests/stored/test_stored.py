@@ -29,6 +29,8 @@ def test_a_stored_model_still_finds_its_stored_results(packed):
 
 @pytest.mark.parametrize('packed', sorted(STORED.glob('v*/baselines/*.xz')), ids=lambda path: path.stem)
 def test_a_stored_baseline_still_gives_its_best_scores(packed):
+    if packed.name.startswith('deim'):
+        pytest.importorskip('transformers')
     model = write(Path(packed.stem), lzma.decompress(packed.read_bytes()))
     (result,) = maizedet.Detector(model, 0, all_classes=True)(packed.parents[1] / 'photo.png')
     assert result.scores[:5] == pytest.approx(json.loads(packed.with_name(f'{model.stem}.json').read_text()), rel=1e-3)

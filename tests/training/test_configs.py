@@ -15,7 +15,7 @@ from mmengine.runner import Runner
 import maizedet
 from maizedet.checkpoints.format import Checkpoint
 from maizedet.training.config import load_config, shipped_configs
-from support import ROOT, TINY, child_config, labelled_photo, shape, write
+from support import ROOT, TINY, child_config, labelled_photo, needs_posix, shape, write
 
 WATCHER = """
 import json
@@ -239,6 +239,7 @@ test_dataloader = dict(batch_size=2, dataset=dict(split='train', indices=5))
     assert tested(theirs.replace("File'),", "File'), dict(type='Blacken'),"))['mAP50'] < 0.05
 
 
+@needs_posix
 def test_two_processes_use_the_wrappers_settings_and_test_as_one_does(sample, trained):
     write(Path('watcher.py'), WATCHER)
     config = child_config(WATCHED + 'model_wrapper_cfg = dict(find_unused_parameters=True)')

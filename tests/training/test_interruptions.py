@@ -1,7 +1,6 @@
 """Real training processes, stopped in every way that a run can be."""
 
 import csv
-import resource
 import shlex
 import shutil
 import signal
@@ -15,7 +14,7 @@ import pytest
 import torch
 
 from maizedet.checkpoints.format import Checkpoint
-from support import ROOT, TINY, contents, write
+from support import ROOT, TINY, contents, needs_posix, write
 
 EPOCHS = 6
 OPTIONS = [
@@ -91,6 +90,7 @@ def test_killed_at_random_and_inside_writes_a_run_ends_as_if_unbroken(cli, sampl
     assert contents(folder) == before
 
 
+@needs_posix
 @pytest.mark.parametrize('stop', [signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_run_prints_the_command_that_resumes_it(cli, sample, tmp_path, unbroken, stop):
     folder = tmp_path / 'my run'
@@ -106,7 +106,10 @@ def test_a_stopped_run_prints_the_command_that_resumes_it(cli, sample, tmp_path,
     assert_same_run(folder, unbroken)
 
 
+@pytest.mark.skipif(sys.platform != 'linux', reason='only Linux limits a running process')
 def test_a_full_disk_leaves_the_checkpoints_whole(sample, tmp_path):
+    import resource
+
     process = start(arguments(sample, tmp_path))
     wait_for((tmp_path / 'results.csv').exists, process)
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (2**20, 2**20))
@@ -177,6 +180,7 @@ class Spy(Hook):
 """
 
 
+@needs_posix
 def test_two_processes_stay_equal_count_each_photo_once_and_resume(sample, tmp_path, monkeypatch):
     data = shutil.copytree(sample, tmp_path / 'data')
     for path in data.glob('test/synthetic_0019.*'):
