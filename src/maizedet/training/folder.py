@@ -76,11 +76,11 @@ def occupied(folder: Path, resume: bool) -> Iterator[None]:
 
 def _close_mmengine_log(path: Path) -> None:
     """MMEngine never does, and Windows lets nobody move or delete a folder with an open file."""
-    logger = MMLogger.get_current_instance()
-    for handler in list(logger.handlers):
-        if isinstance(handler, logging.FileHandler) and Path(handler.baseFilename) == absolute(path):
-            logger.removeHandler(handler)
-            handler.close()
+    for logger in MMLogger._instance_dict.values():  # each Runner makes its own
+        for handler in list(logger.handlers):
+            if isinstance(handler, logging.FileHandler) and Path(handler.baseFilename) == absolute(path):
+                logger.removeHandler(handler)
+                handler.close()
 
 
 def resume_command(folder: Path) -> str:
