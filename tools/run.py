@@ -3,6 +3,8 @@
 # ///
 """Installs what a task needs into the checkout's .venv, and runs the task. It needs nothing but Python, or uv."""
 
+from __future__ import annotations  # an older Python should reach the message that refuses it
+
 import argparse
 import hashlib
 import os
