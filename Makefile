@@ -3,7 +3,7 @@ BIN := .venv/bin
 ARM_ROOT := .venv/arm64
 WINDOWS_ROOT := .venv/windows
 WINDOWS_TESTS ?= tests/windows tests/core/test_files.py tests/core/test_images.py tests/labels/test_layouts.py \
-	tests/labels/test_prelabels.py tests/commands/test_predict_outputs.py
+	tests/labels/test_prelabels.py tests/commands/test_predict_outputs.py tests/commands/test_gpu_advice.py
 
 .PHONY: demo demo-track test lint install install-mmdeploy install-tests test-install test-arm test-windows
 

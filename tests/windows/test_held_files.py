@@ -131,16 +131,12 @@ def test_a_run_whose_files_are_held_stops_and_resumes_to_the_same_weights(train,
         assert (redrawn.status, 'curves.png is open in another program' in redrawn.err) == (0, True)
 
 
-def test_an_old_checkpoint_that_is_held_is_kept(train, held, monkeypatch):
+def test_an_old_checkpoint_that_is_held_is_kept_and_the_run_holds_nothing_afterwards(train, held, monkeypatch):
     with ExitStack() as programs:
         before_epochs(monkeypatch, {2: lambda: programs.enter_context(held(Path('run/epoch_1.pth')))})
         keep_one = 'default_hooks.checkpoint.interval=1', 'default_hooks.checkpoint.max_keep_ckpts=1'
         assert train('run', *keep_one).status == 0
     assert sorted(path.name for path in Path('run').glob('epoch_*')) == ['epoch_1.pth', 'epoch_3.pth']
-
-
-def test_a_finished_run_holds_nothing_open_itself(cli, sample):
-    assert cli('train', 'yolo11_obb', '--data', sample, '--work-dir', 'run', '--epochs', 1, *TINY).status == 0
     assert not [one for one in MMLogger.get_current_instance().handlers if isinstance(one, logging.FileHandler)]
     Path('run').rename('moved')
 

@@ -1,6 +1,7 @@
 """From labelled photos to tracked plants, in real processes, with Chinese names and on two drives."""
 
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -18,7 +19,7 @@ from maizedet.labels import read_dataset
 from support import ROWS_MODEL, TINY, write
 
 pytestmark = pytest.mark.skipif(sys.platform != 'win32', reason='needs Windows; see `make test-windows`')
-EPOCHS, TIMEOUT_SECONDS = 4, 300
+EPOCHS, TIMEOUT_SECONDS = 3, 300
 
 
 @pytest.fixture
@@ -46,6 +47,10 @@ def finish(process):
         process.kill()
     assert process.returncode == 0, output
     return output
+
+
+def place_of(plant):
+    return plant['along_m'], plant['across_m']
 
 
 def test_the_installation_is_sound(cli):
@@ -96,8 +101,9 @@ def test_an_int8_export_predicts_and_tracks(cli, sample, photos):
         assert run.status == 0, run.err
     assert json.loads(Path('指标.json').read_bytes())['mAP50'] > 0.9
     assert len(Path('结果.jsonl').read_bytes().splitlines()) == len(list(Path('图片').glob('*.jpg'))) == 2
-    planted = len(json.loads((drive / 'plants.json').read_bytes()))
-    assert len(Path('植株.jsonl').read_bytes().splitlines()) == pytest.approx(planted, rel=0.2)
+    events = [place_of(json.loads(line)) for line in Path('植株.jsonl').read_bytes().splitlines()]
+    plants = map(place_of, json.loads((drive / 'plants.json').read_bytes()))
+    assert [sum(math.dist(plant, event) < 0.02 for event in events) for plant in plants] == [1, 1, 1]
     assert Path('跟踪.mp4').stat().st_size
 
 
