@@ -40,7 +40,7 @@ def test_where_the_windows_shells_differ_each_gets_a_line(monkeypatch):
     monkeypatch.setattr('platform.system', lambda: 'Windows')
     assert command_line('dir', "D:\\Li's $5\\%run%").splitlines() == [
         "in PowerShell: dir 'D:\\Li''s $5\\%run%'",
-        '  in cmd.exe: dir "D:\\Li\'s $5\\\\"^%"run"^%',
+        '  in cmd.exe: dir "D:\\Li\'s $5\\\\"%"run"%',
     ]
 
 

@@ -29,5 +29,5 @@ def _for_powershell(text: str) -> str:
 
 
 def _for_cmd(text: str) -> str:
-    """A percent sign can be escaped only outside quotes. Backslashes before a quote are doubled, or they escape it."""
-    return '^%'.join('"' + re.sub(r'\\+$', r'\g<0>\g<0>', part) + '"' if part else '' for part in text.split('%'))
+    """Quotes inside ``%NAME%`` keep it from naming a variable. Backslashes before a quote are doubled."""
+    return '%'.join('"' + re.sub(r'\\+$', r'\g<0>\g<0>', part) + '"' if part else '' for part in text.split('%'))
