@@ -186,7 +186,9 @@ def test_lighting_keeps_grey_grey_but_for_the_white_balance_and_within_its_limit
 
     def changed(**limits):
         jitter = LightingJitter(**{'hue': 0, 'saturation': 0, 'exposure': 0, 'white_balance': 0, **limits})
-        return np.array([jitter({'img': pixels, 'rng': np.random.default_rng(seed)})['img'][0] for seed in range(300)])
+        return np.array(
+            [jitter({'img': pixels, 'rng': np.random.default_rng(seed)})['img'][0] for seed in range(300)], int
+        )
 
     assert (changed() == pixels[0]).all()
     assert (changed(hue=0.1, saturation=1)[:, 0] == 100).all()
