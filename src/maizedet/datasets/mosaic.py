@@ -98,7 +98,7 @@ class MosaicWarp(PureTransform):
 
 def _lay_out(photos: list[Results], img_size: int) -> tuple[list[Tile], np.ndarray]:
     """Each with its long side at ``img_size``, as our dataset's already are, and all their boxes."""
-    letterboxes = [Letterbox(*photo['img'].shape[1::-1], img_size) for photo in photos]
+    letterboxes = [Letterbox(photo['img'].shape[1], photo['img'].shape[0], img_size) for photo in photos]
     corners = np.array([letterbox.scaled_size for letterbox in letterboxes]) * QUADRANTS[-len(photos) :]
     tiles = [
         Tile(letterbox.resize(photo['img']), *corner)

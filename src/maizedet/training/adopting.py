@@ -73,7 +73,9 @@ def _adopt_datasets(config: Config) -> None:
         dataset.setdefault('split', role)
         if role != 'train':
             dataset.setdefault('test_mode', True)
-    if train['split'] == datasets['val']['split'] == 'all' and train['data_root'] == datasets['val']['data_root']:
+    val = datasets['val']
+    is_divided = train.get('indices') is not None and val.get('indices') is not None
+    if train['split'] == val['split'] == 'all' and train['data_root'] == val['data_root'] and not is_divided:
         for role, dataset in datasets.items():  # MMRotate's configs validate on their training photos
             dataset.update(data_root=train['data_root'], split=role)
 
