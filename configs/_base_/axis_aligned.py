@@ -17,3 +17,4 @@ model = dict(
     train_cfg=dict(assigner=dict(type='BatchTaskAlignedAssigner', topk=10, alpha=0.5, beta=6.0)),
     test_cfg=dict(nms=dict(iou_threshold=0.7)),
 )
+default_hooks = dict(distillation=dict(type='DistillationFadeHook', end=0.5))

@@ -12,7 +12,8 @@ model = dict(
 
 train_pipeline = [
     dict(type='MosaicWarp', scale=0.35, shift=0.1, degrees=5.0, flip_horizontal=0.5, flip_vertical=0.0),
-    dict(type='ColourJitter', hue=0.015, saturation=0.4, value=0.4),
+    dict(type='LightingJitter', hue=0.015, saturation=0.4, exposure=0.4, white_balance=0.2),
+    dict(type='MotionBlur', prob=0.2, length=0.02),
     dict(type='PackPhoto'),
 ]
 train_dataloader = dict(batch_size=4, dataset=dict(box_type='rbox', pipeline=train_pipeline))

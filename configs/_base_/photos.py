@@ -5,7 +5,8 @@ padding = 0  # pixels on each side of a photo, in validation and prediction
 
 train_pipeline = [
     dict(type='MosaicWarp', scale=0.5, shift=0.1, degrees=0.0, flip_horizontal=0.5, flip_vertical=0.5),
-    dict(type='ColourJitter', hue=0.015, saturation=0.4, value=0.4),
+    dict(type='LightingJitter', hue=0.015, saturation=0.4, exposure=0.4, white_balance=0.2),
+    dict(type='MotionBlur', prob=0.2, length=0.02),
     dict(type='PackPhoto'),
 ]
 test_pipeline = [dict(type='LetterboxPhoto'), dict(type='PackPhoto')]

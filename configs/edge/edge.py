@@ -9,8 +9,9 @@ model = dict(
 )
 
 train_pipeline = [
-    dict(type='MosaicWarp', scale=0.3, shift=0.1, degrees=0.0, flip_horizontal=0.5, flip_vertical=0.5),
-    dict(type='ColourJitter', hue=0.015, saturation=0.3, value=0.3),
+    dict(type='MosaicWarp', scale=0.5, shift=0.1, degrees=0.0, flip_horizontal=0.5, flip_vertical=0.5),
+    dict(type='LightingJitter', hue=0.015, saturation=0.3, exposure=0.4, white_balance=0.2),
+    dict(type='MotionBlur', prob=0.2, length=0.02),
     dict(type='PackPhoto'),
 ]
 train_dataloader = dict(batch_size=16, dataset=dict(pipeline=train_pipeline))

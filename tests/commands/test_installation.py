@@ -54,7 +54,9 @@ def test_a_wheel_carries_the_projects_configs_and_zoo(tmp_path):
         check=True,
     )
     with zipfile.ZipFile(next(Path().glob('maizedet-*-none-any.whl'))) as wheel:
-        assert {'maizedet/projects/mpd/lsdecd.py', 'maizedet/.mim/configs/_base_/runtime.py'} <= set(wheel.namelist())
+        assert {'maizedet/projects/mpd/lsdecd.py', 'maizedet/.mim/configs/_base_/default_runtime.py'} <= set(
+            wheel.namelist()
+        )
         wheel.extractall('installed')
     code = 'import maizedet; print(maizedet.zoo_get("mpd_maize-leaf"))'
     found = subprocess.check_output(

@@ -21,7 +21,7 @@ TOOLS = {'train.py': ['train'], 'test.py': ['test'], 'deploy.py': ['export'], 'd
 MAKE_TARGETS = ' '.join(re.findall(r'^([a-z][\w -]*):(?!=)', (ROOT / 'Makefile').read_text(), re.MULTILINE)).split()
 TASKS = runpy.run_path(str(ROOT / 'tools/run.py'))['TASKS']
 # These need a GPU, a camera, or data that is not shipped.
-ONLY_PARSED = {'cuda', '0', 'hit-uav', 'maize-leaf'}
+ONLY_PARSED = {'cuda', '0', 'hit-uav', 'maize-leaf', 'soy-rows'}
 
 
 def blocks(page, language):

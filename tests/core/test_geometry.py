@@ -114,7 +114,7 @@ def test_a_phone_photo_is_letterboxed_and_keeps_its_angles():
 
 
 def test_a_margin_surrounds_the_photo_and_is_undone():
-    letterbox = Letterbox(416, 416, 320, margin=16)
+    letterbox = Letterbox(416, 416, 320, padding=16)
     assert (letterbox.input_size, letterbox.offset) == ((352, 352), (16, 16))
     assert letterbox.to_photo(np.array([box(176, 176, 320, 320)]))[0] == pytest.approx(box(208, 208, 416, 416))
 

@@ -10,7 +10,7 @@ from torch import nn
 
 from maizedet.core.errors import UserError
 from maizedet.core.nested import flattened
-from maizedet.engine.hooks import BatchNormWarmupHook, WeightAverageHook
+from maizedet.engine.hooks import BatchNormWarmupHook, DistillationFadeHook, WeightAverageHook
 from maizedet.engine.optim import AutocastOptimWrapper, Muon
 from maizedet.registry import MODELS, PARAM_SCHEDULERS
 from maizedet.training.config import load_config
@@ -50,7 +50,7 @@ def test_one_more_photo_never_changes_the_default_recipe_by_much(name):
         ('pgi_yolo_obb', 6, 'imagenet', (1, 45, None, None)),
         ('pgi_yolo_obb', 150, 'imagenet', (2, 60, None, None)),
         ('pgi_yolo_obb', 2000, 'none', (16, 0, None, None)),
-        ('edge_obb', 20, 'imagenet', (1, 60, 0.6, 5)),
+        ('edge_obb', 20, 'imagenet', (1, 0, 0.6, 5)),
         ('edge_obb', 20, 'last.pth', (1, 0, 0.15, 10)),
     ],
 )
@@ -170,3 +170,13 @@ def test_batchnorm_begins_with_a_plain_mean_and_remembers_at_most_a_twentieth_of
     hook.before_train(runner)
     hook.before_train_iter(runner, 0)
     assert runner.model.momentum == momentum
+
+
+@pytest.mark.parametrize(('batch', 'strength'), [(0, 1), (25, 0.5), (50, 0), (99, 0)])
+def test_distillation_fades_out_by_half_of_the_run_and_then_needs_no_teacher(batch, strength):
+    part = MODELS.build({'type': 'FeatureDistillation', 'teacher': 'no_such_network', 'loss_weight': 60})
+    runner, hook = SimpleNamespace(model=part, iter=batch, max_iters=100), DistillationFadeHook()
+    hook.before_train(runner)
+    hook.before_train_iter(runner, 0)
+    assert part.strength == strength
+    assert strength or part(None, [], None) == {}

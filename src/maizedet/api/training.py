@@ -6,6 +6,8 @@ from typing import Any
 from mmengine.config import Config
 
 from maizedet.core.files import PathLike, absolute
+from maizedet.core.progress import log
+from maizedet.gpu_advice import unusable_gpu_message
 from maizedet.hardware import choose_device, half_precision, use_threads
 from maizedet.labels import ReadOptions
 from maizedet.training.distributed import process_group
@@ -64,6 +66,8 @@ def train(
         **vars(read_options or ReadOptions()),
     )
     use_threads(threads)
+    if device != 'cpu' and (message := unusable_gpu_message()):
+        log.warning(message)
     with process_group(launcher, device):
         # Slurm's set-up has only now said which GPU is this process's.
         request = Request(config, cfg_options or {}, flags, choose_device(device))

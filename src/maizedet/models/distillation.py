@@ -49,6 +49,7 @@ class FeatureDistillation(nn.Module):
     def __init__(self, teacher: str, loss_weight: float = 0.0, weights_file: str | None = None) -> None:
         super().__init__()
         self.name, self.loss_weight, self.weights_file = teacher, loss_weight, weights_file
+        self.strength = 1.0  # the share of the weight that applies now, which a hook may lower
         self._teacher: list[TimmBackbone] = []  # in a list, so that it is not saved, trained or averaged
         self._placed_for: tuple[torch.device, bool] | None = None
 
@@ -62,14 +63,14 @@ class FeatureDistillation(nn.Module):
     def forward(
         self, inputs: Tensor, features: Sequence[Tensor], preprocessor: BaseDataPreprocessor
     ) -> dict[str, Tensor]:
-        if not self.loss_weight:
+        if not self.loss_weight * self.strength:
             return {}
         count, teacher = max(1, MOST_PIXELS // inputs[0, 0].numel()), self._teacher_beside(inputs)
         with torch.no_grad():
             targets = teacher(as_unit_rgb(inputs[:count], preprocessor))
         students = {level.shape[2:]: level[:count] for level in features}
         shares = [unexplained(students[target.shape[2:]], target) for target in targets if target.shape[2:] in students]
-        return {'loss_distill': self.loss_weight * torch.stack(shares).mean()}
+        return {'loss_distill': self.loss_weight * self.strength * torch.stack(shares).mean()}
 
     def _teacher_beside(self, inputs: Tensor) -> nn.Module:
         """On the images' device and in their memory layout."""

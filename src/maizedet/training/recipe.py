@@ -23,12 +23,15 @@ def fill_recipe(config: Config, photos: int, processes: int) -> None:
         counts = min(batches // ENOUGH_STEPS, round(MOST_PHOTOS_A_STEP / batch_size))
         wrapper.setdefault('accumulative_counts', max(1, int(counts)))
 
+    shares = _pretrained_shares(config)
+    # Distillation stands in for pretraining. Beside pretrained weights it only pulls them away from the task.
+    distils = config.init == 'imagenet' and not shares
     for distillation in of_type(config.model, 'FeatureDistillation'):
         first, last = DISTILLATION_RAMP
-        share = min(1.0, max(0.0, (batches - first) / (last - first))) if config.init == 'imagenet' else 0.0
+        share = min(1.0, max(0.0, (batches - first) / (last - first))) if distils else 0.0
         distillation.setdefault('loss_weight', round(DISTILLATION_WEIGHT * share, 3))
 
-    if shares := _pretrained_shares(config):
+    if shares:
         if type_name({'type': wrapper.get('constructor')}) == 'MergedGroupsConstructor':
             wrapper['paramwise_cfg'] = paramwise = wrapper.get('paramwise_cfg') or {}
             if not any('backbone' in key for key in paramwise.get('custom_keys', ())):

@@ -103,6 +103,7 @@ def _translated(identity: dict[str, Any], checkpoint: Checkpoint, saved: dict[st
             weights = {'loss_weight': recipe['teacher_weight'], 'weights_file': file}
             model['distillation'] = {'type': 'FeatureDistillation', 'teacher': teacher, **weights}
     config.model = model
+    config.default_hooks.pop('distillation', None)  # its weight was constant
     _translate_recipe(config, recipe, old['batch_size'] * old['processes'])
     config.optim_wrapper.precision = saved.get('precision') or value_at(saved, 'optim_wrapper.precision', 'auto')
     config.optim_wrapper.clip_grad = value_at(saved, 'optim_wrapper.clip_grad', {'max_norm': 10.0})

@@ -1,4 +1,5 @@
 from .batch_norm import BatchNormWarmupHook
+from .distillation import DistillationFadeHook
 from .ema import WeightAverageHook
 from .initialisation import InitHook
 from .preview import BatchPreviewHook
@@ -9,6 +10,7 @@ from .seed import SeedHook
 __all__ = [
     'BatchNormWarmupHook',
     'BatchPreviewHook',
+    'DistillationFadeHook',
     'InitHook',
     'ProgressHook',
     'RunFolderHook',
