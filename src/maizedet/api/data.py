@@ -110,7 +110,7 @@ def split_data(
     to: str | None = None,
     read_options: ReadOptions | None = None,
 ) -> LabelledSet:
-    """Writes and returns a newly split copy, balanced by class, with copies of a photo on one side.
+    """Writes and returns a newly split copy, balanced by class, with a photo's copies, burst or video on one side.
 
     Args:
         data: A folder of labelled photos in any supported format, a ``data.yaml`` or an annotation file.
