@@ -63,7 +63,7 @@ def test_exif_times_join_a_burst_and_part_it_from_the_next():
         Image.open(path).copy().save(path, exif=exif)
     found = find_sequences(read_dataset('data').photos)
     assert [str(one) for one in found] == [
-        f'from IMG_{first:04}.jpg ({count} by EXIF time)' for first, count in ((0, 4), (4, 4), (8, 3))
+        f'IMG_{first:04}.jpg onwards ({count} by EXIF time)' for first, count in ((0, 4), (4, 4), (8, 3))
     ]
 
 

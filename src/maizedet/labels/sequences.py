@@ -145,7 +145,7 @@ def _runs(photos: list[Photo], follows: Iterable[bool], evidence: str) -> list[S
         if not goes_on:
             runs.append([])
         runs[-1].append(photo)
-    return [Sequence(f'from {run[0].name}', run, evidence) for run in runs if len(run) > 1]
+    return [Sequence(f'{run[0].name} onwards', run, evidence) for run in runs if len(run) > 1]
 
 
 def _thumbnail(photo: Photo) -> np.ndarray | None:
