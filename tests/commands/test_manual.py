@@ -60,7 +60,7 @@ def provide(sample, exported, drive):
     def make(path):
         if path.parts[0] == 'my_photos':
             shutil.copytree(sample, 'my_photos')
-        elif path.name == 'new_photos':
+        elif path.name in ('new_photos', 'negatives'):
             shutil.copytree(sample / 'test', path, ignore=shutil.ignore_patterns('*.json'))
         elif path.name == 'best.pth':
             Checkpoint.load(maizedet.zoo_get(ROWS_MODEL)).save(path)

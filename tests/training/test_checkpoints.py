@@ -51,7 +51,7 @@ def test_checkpoints_are_plain_data_with_a_version(trained, content):
         (lambda c: c['model'].update(scale='s'), 'do not fit its model'),
         (lambda c: c['state_dict'].popitem(), 'do not fit its model'),
         (lambda c: c['state_dict']['backbone.down1.conv.weight'].fill_(float('nan')), 'not finite'),
-        (lambda c: c['info'].update(classes=['a', 'b']), 'classes or kind of box'),
+        (lambda c: c['info'].update(classes=['rsj', 'weed']), 'classes or kind of box'),
         (lambda c: c['info'].update(img_size=2**20), 'image size'),
         (lambda c: c.update(format_version=3), 'upgrade maizedet'),
         (lambda c: c.update(format=None, meta={'cfg': 'open("marker", "w")'}), 'not a maizedet checkpoint'),
