@@ -5,6 +5,7 @@ from typing import Any
 from mmengine.config import Config
 
 from maizedet.core.nested import of_type, type_name, value_at
+from maizedet.engine.optim.wrapper import batches_per_step
 
 # A step takes more batches, up to so many photos, as long as the run keeps this many steps.
 ENOUGH_STEPS, MOST_PHOTOS_A_STEP = 4000, 64
@@ -52,7 +53,7 @@ def describe_recipe(config: Config, processes: int) -> str:
     """For the log. The run folder's config has all of it."""
     wrapper: dict[str, Any] = config.optim_wrapper
     optimizer, batch_size = wrapper['optimizer'], config.train_dataloader.get('batch_size', 1) * processes
-    counts = wrapper.get('accumulative_counts') or max(1, round(wrapper.get('nominal_batch_size', 0) / batch_size))
+    counts = wrapper.get('accumulative_counts') or batches_per_step(wrapper.get('nominal_batch_size', 0), batch_size)
     schedulers = config.get('param_scheduler') or []
     parts = [
         type_name(optimizer) + f' at {optimizer.get("lr")}' * ('lr' in optimizer),

@@ -20,6 +20,11 @@ class NonFiniteError(FloatingPointError):
     """A loss, gradient or weight is NaN or infinite. No checkpoint has been changed by it."""
 
 
+def batches_per_step(nominal_batch_size: int, batch_size: int) -> int:
+    """The number of batches that comes nearest to the nominal batch, and at least one."""
+    return max(1, round(nominal_batch_size / batch_size))
+
+
 @OPTIM_WRAPPERS.register_module()
 class AutocastOptimWrapper(OptimWrapper):
     """Unlike MMEngine's wrappers, it allows bfloat16 on a CPU, never steps from a loss that is not finite, and ends
@@ -63,7 +68,7 @@ class AutocastOptimWrapper(OptimWrapper):
         """``batch_size`` counts the photos of all processes, and ``epoch_length`` the batches."""
         self.batch_size, self.epoch_length = batch_size, epoch_length
         if self.nominal_batch_size:
-            self._accumulative_counts = max(1, round(self.nominal_batch_size / batch_size))
+            self._accumulative_counts = batches_per_step(self.nominal_batch_size, batch_size)
 
     def initialize_count_status(self, model: nn.Module, init_counts: int, max_counts: int) -> None:
         self._inner_count, self._max_counts = init_counts, max_counts
