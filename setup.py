@@ -32,5 +32,5 @@ setup(
     package_dir={'maizedet': 'src/maizedet', 'maizedet.projects': 'projects'},
     cmdclass={'build_py': BuildWithConfigs},
     install_requires=requirements('edge') + requirements('runtime'),
-    extras_require={'baselines': requirements('baselines'), 'tests': requirements('tests')},
+    extras_require={name: requirements(name) for name in ('baselines', 'geo', 'machine', 'tests')},
 )
