@@ -19,6 +19,7 @@ from maizedet.export.parity import check_parity, parity_photos
 from maizedet.export.recognising import is_exported_graph, is_exported_weights
 from maizedet.export.revising import revised_int8, summary_at_new_size
 from maizedet.export.through_mmdeploy import keeps_all_candidates, trace_with_mmdeploy
+from maizedet.export.yolo_layout import anylabeling_yaml, is_anylabeling_yaml, trace_yolo_layout
 from maizedet.hardware import use_threads
 from maizedet.labels import Photo, ReadOptions, read_dataset
 from maizedet.metrics.held_out import training_and_validation
@@ -49,6 +50,7 @@ def export_model(
     out: PathLike,
     *,
     deploy_config: PathLike | None = None,
+    layout: str | None = None,
     int8: bool = False,
     data: PathLike | None = None,
     img_size: int | None = None,
@@ -61,6 +63,8 @@ def export_model(
         model: A checkpoint or a zoo name.
         out: The file to write.
         deploy_config: A deploy config, or the name of a shipped one, to export through mmdeploy.
+        layout: ``yolo`` writes the dense, fixed-shape graph that tools for YOLO11 expect, and beside it a YAML file
+            for X-AnyLabeling. By default the graph takes any shape, and finds only the boxes that pass the threshold.
         int8: Quantises, if that loses at most 1 point of mAP50-95. It needs ``data``.
         data: A folder of labelled photos, to calibrate on and to check accuracy.
         img_size: The input's long side. One that is far from the model's own needs ``data``.
@@ -70,10 +74,14 @@ def export_model(
     report, source = Export(Path(out)), find_model(model)
     if source.suffix.lower() == '.onnx':
         raise UserError(f'{source} is exported already; export its checkpoint')
-    if report.path.suffix == '.safetensors' and not (deploy_config or int8 or data or img_size):
+    if report.path.suffix == '.safetensors' and not (deploy_config or layout or int8 or data or img_size):
         return _pack(source, report)
     if report.path.suffix != '.onnx':
         raise UserError(f'{out}: name an .onnx file, or with no other option a .safetensors one')
+    if layout not in (None, 'yolo'):
+        raise UserError(f'there is no layout called {layout}; choose yolo, or leave it out')
+    if layout and (deploy_config or int8):
+        raise UserError("--layout yolo takes no deploy config and no --int8; quantise with the other tool's converter")
     if int8 and (deploy_config or not data):
         raise UserError('--int8 needs --data, to calibrate on its training photos, and takes no deploy config')
     config = load_deploy_config(deploy_config) if deploy_config else None
@@ -81,7 +89,8 @@ def export_model(
         check_img_size(img_size)
     use_threads(threads)
 
-    with claim(report.path, is_exported_graph):
+    yaml_path = report.path.with_suffix('.yaml') if layout else None
+    with claim(report.path, is_exported_graph), claim(yaml_path, is_anylabeling_yaml):
         reference = TorchNetwork(source, 'cpu')
         if not isinstance(reference.model, YOLODetector):
             raise UserError(f'{source} is a baseline from another library, which maizedet does not export')
@@ -95,12 +104,15 @@ def export_model(
                 reference.info = replace(reference.info, feature_summary=summary)
         info = measured(reference.model, reference.info)
         with waiting('tracing the network'):
-            graph, info = (
-                trace_with_mmdeploy(reference.model, info, config) if config else (trace(reference.model, info), info)
-            )
+            if config:
+                graph, info = trace_with_mmdeploy(reference.model, info, config)
+            elif layout:
+                graph, info = trace_yolo_layout(reference.model, info)
+            else:
+                graph = trace(reference.model, info)
         reference.info = info
         if has_summary and not info.feature_summary:
-            needed = 'the plain export' if config else 'its training photos as --data, at another size'
+            needed = 'the plain export' if config or layout else 'its training photos as --data, at another size'
             log.warning(f'this file will not flag unfamiliar photos; for that the model needs {needed}')
 
         content = described(graph, info, 'float32', all_candidates=not config or keeps_all_candidates(config))
@@ -117,7 +129,11 @@ def export_model(
             report.notes.append(note)
         with atomic_write(report.path) as file:
             file.write(content)
-    report.notes.append(f'wrote {report.path}: {len(content) / 1e6:.1f} MB, {info.img_size} px')
+        report.notes.append(f'wrote {report.path}: {len(content) / 1e6:.1f} MB, {info.img_size} px')
+        if yaml_path:
+            with atomic_write(yaml_path) as file:
+                file.write(anylabeling_yaml(report.path, info))
+            report.notes.append(f'wrote {yaml_path}, which X-AnyLabeling loads as a custom model')
     return report
 
 

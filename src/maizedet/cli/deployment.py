@@ -27,6 +27,9 @@ def add_commands(commands: Any) -> None:
         help='a checkpoint or zoo name; a deploy config before it exports through mmdeploy',
     )
     parser.add_argument('--out', required=True, metavar='FILE.onnx', help='or FILE.safetensors, for a zoo')
+    parser.add_argument(
+        '--layout', choices=('yolo',), help='the fixed shape that tools for YOLO11 expect, and a YAML for X-AnyLabeling'
+    )
     parser.add_argument('--int8', action='store_true', help='quantise, if that loses at most 1 point of mAP50-95')
     parser.add_argument('--data', metavar='DIR', help=f'{DATA_HELP}, to calibrate on and to check accuracy')
     parser.add_argument(

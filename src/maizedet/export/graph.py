@@ -15,7 +15,7 @@ from maizedet.checkpoints.network import network_outputs
 from maizedet.core.letterbox import PAD_COLOUR, SIZE_MULTIPLE
 from maizedet.core.postprocess import SAME_OBJECT_IOU
 from maizedet.runtime import ModelInfo
-from maizedet.runtime.onnx_network import BESIDE_INFO, FEATURES, FORMAT_VERSION, METADATA_KEY, OUTPUTS
+from maizedet.runtime.onnx_network import FEATURES, FORMAT_VERSION, METADATA_KEY, OUTPUTS
 
 # Modest, so that the file loads in the older runtimes that boards tend to have.
 OPSET = 17
@@ -38,7 +38,14 @@ TENSORS = {
     'input': 'float32 (batch, 3, height, width), RGB divided by 255.',
     'dets': f'(batch, N, 5) as x1, y1, x2, y2, score, or (batch, N, 6) as cx, cy, w, h, angle, score. {ANGLE}',
     'labels': '(batch, N): positions in info.classes.',
+    'images': 'float32 (1, 3, side, side), RGB divided by 255.',
+    'output0': f'(1, 4 + classes, cells): cx, cy, w, h in pixels of the input, and then the scores. {ANGLE}',
 }
+# A board with the first release refuses any other key in `info`, so the others are stored beside it.
+FIRST_INFO_KEYS = (
+    *('classes', 'oriented', 'img_size', 'nms_iou', 'score_thr', 'synthetic', 'trained_on', 'validated_on'),
+    *('margin', 'square', 'start', 'epochs', 'parameters', 'gflops'),
+)
 
 
 class _Candidates(nn.Module):
@@ -58,23 +65,40 @@ def quiet_tracing() -> Iterator[None]:
         yield
 
 
-def trace(model: Any, info: ModelInfo) -> onnx.ModelProto:
-    """A fused model's graph, for an input of any size. The TorchScript exporter takes seconds, dynamo's a minute."""
+def traced(
+    module: nn.Module,
+    example: tuple[Tensor, ...],
+    inputs: list[str],
+    outputs: list[str],
+    dynamic_axes: dict[str, dict[int, str]] | None = None,
+) -> onnx.ModelProto:
+    """By the TorchScript exporter, which takes seconds where dynamo's takes a minute."""
     buffer = io.BytesIO()
     with quiet_tracing():
         torch.onnx.export(
-            _Candidates(model, info).eval(),
-            (torch.zeros(96, 160, 3, dtype=torch.uint8), torch.tensor(0.0)),
+            module.eval(),
+            example,
             buffer,  # type: ignore[arg-type]
             dynamo=False,
             opset_version=OPSET,
-            input_names=['image', 'score_thr'],
-            output_names=OUTPUTS + [FEATURES] * bool(info.feature_summary),
-            dynamic_axes={'image': {0: 'height', 1: 'width'}, **{name: {0: 'cells'} for name in OUTPUTS}},
+            input_names=inputs,
+            output_names=outputs,
+            dynamic_axes=dynamic_axes,
         )
-    traced = onnx.load_from_string(buffer.getvalue())
-    del traced.graph.output[len(OUTPUTS) :]
-    return traced
+    return onnx.load_from_string(buffer.getvalue())
+
+
+def trace(model: Any, info: ModelInfo) -> onnx.ModelProto:
+    """A fused model's graph, for an input of any size."""
+    graph = traced(
+        _Candidates(model, info),
+        (torch.zeros(96, 160, 3, dtype=torch.uint8), torch.tensor(0.0)),
+        ['image', 'score_thr'],
+        OUTPUTS + [FEATURES] * bool(info.feature_summary),
+        {'image': {0: 'height', 1: 'width'}, **{name: {0: 'cells'} for name in OUTPUTS}},
+    )
+    del graph.graph.output[len(OUTPUTS) :]
+    return graph
 
 
 def described(graph: onnx.ModelProto, info: ModelInfo, precision: str, all_candidates: bool = True) -> bytes:
@@ -83,7 +107,7 @@ def described(graph: onnx.ModelProto, info: ModelInfo, precision: str, all_candi
     ``all_candidates`` is false for a graph that gives only a fixed number of its best.
     """
     stored = info.to_dict()
-    beside = {key: stored.pop(key) for key in BESIDE_INFO}
+    beside = {key: stored.pop(key) for key in list(stored) if key not in FIRST_INFO_KEYS}
     description = {
         'format_version': FORMAT_VERSION,
         'precision': precision,
@@ -94,7 +118,8 @@ def described(graph: onnx.ModelProto, info: ModelInfo, precision: str, all_candi
         'info': stored,
         **beside,
     }
-    onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps(description)})
+    others = {entry.key: entry.value for entry in graph.metadata_props}
+    onnx.helper.set_model_props(graph, {**others, METADATA_KEY: json.dumps(description)})
     graph.producer_name = 'maizedet'
     for node in graph.graph.node:
         node.doc_string = ''  # stack traces, with this machine's paths

@@ -1,6 +1,7 @@
 """An exported file as a network for ``Predictor``."""
 
 import json
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,9 @@ from .model_info import ModelInfo, check_format_version
 METADATA_KEY, FORMAT_VERSION = 'maizedet', 1
 MAX_BYTES = 2 << 30
 OUTPUTS, MMDEPLOY_OUTPUTS = ['boxes', 'scores'], ['dets', 'labels']
+YOLO_INPUT, YOLO_OUTPUTS = 'images', ['output0']
 # The graph computes this and does not list it as an output, so that a user's own code still gets two.
 FEATURES = 'pooled_features'
-# These fields of ``ModelInfo`` are stored beside ``info``, as a board with the first release refuses new keys in it.
-BESIDE_INFO = ('photo_rates', 'feature_summary')
 # Field numbers in onnx.proto.
 MODEL_GRAPH, GRAPH_OUTPUT, NODE_OUTPUT, VALUE_NAME = 7, 12, 2, 1
 
@@ -47,6 +47,10 @@ def _with_feature_output(model: bytes) -> bytes:
     return model + _protobuf_field(MODEL_GRAPH, output)
 
 
+def _as_batch(pixels: np.ndarray) -> np.ndarray:
+    return pixels.transpose(2, 0, 1)[None] / np.float32(255)
+
+
 class OnnxNetwork:
     """``content`` stands in for the file, which then only names it."""
 
@@ -62,25 +66,40 @@ class OnnxNetwork:
             raise UserError(f'{path} is not an ONNX model, or is damaged or cut short ({error})') from None
         self.path, outputs = path, [output.name for output in self.session.get_outputs()]
         metadata = self.session.get_modelmeta().custom_metadata_map
-        if METADATA_KEY not in metadata or outputs not in (OUTPUTS, [*OUTPUTS, FEATURES], MMDEPLOY_OUTPUTS):
+        if METADATA_KEY not in metadata or outputs not in (
+            OUTPUTS,
+            [*OUTPUTS, FEATURES],
+            MMDEPLOY_OUTPUTS,
+            YOLO_OUTPUTS,
+        ):
             raise UserError(f'{path} was not written by `maizedet export`, so its outputs are not known')
         try:
             described = json.loads(metadata[METADATA_KEY])
             check_format_version(path, described['format_version'], FORMAT_VERSION)
-            info = {**described['info'], **{key: described[key] for key in BESIDE_INFO if key in described}}
-            self.info, self.precision = ModelInfo.from_dict(info), str(described['precision'])
+            beside = {field.name: described[field.name] for field in fields(ModelInfo) if field.name in described}
+            self.info, self.precision = (
+                ModelInfo.from_dict({**described['info'], **beside}),
+                str(described['precision']),
+            )
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise UserError(f'{path}: its description is not valid ({type(error).__name__}: {error})') from None
-        self.from_mmdeploy = outputs == MMDEPLOY_OUTPUTS
+        self.from_mmdeploy, self.in_yolo_layout = outputs == MMDEPLOY_OUTPUTS, outputs == YOLO_OUTPUTS
         self._warn_of_limit = not described.get('all_candidates')
 
     def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, ...]:
         if self.from_mmdeploy:
             return self._run_mmdeploy_graph(pixels, score_thr)
+        if self.in_yolo_layout:
+            return self._run_yolo_graph(pixels)
         return tuple(self.session.run(None, {'image': pixels, 'score_thr': np.array(score_thr, np.float32)}))
 
+    def _run_yolo_graph(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        cells = self.session.run(None, {YOLO_INPUT: _as_batch(pixels)})[0][0].T
+        sides, scores, angles = np.hsplit(cells, (4, 4 + len(self.info.classes)))
+        return np.hstack((sides, angles)), scores
+
     def _run_mmdeploy_graph(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, np.ndarray]:
-        (dets,), (labels,) = self.session.run(None, {'input': pixels.transpose(2, 0, 1)[None] / np.float32(255)})
+        (dets,), (labels,) = self.session.run(None, {'input': _as_batch(pixels)})
         passing = dets[:, -1] >= score_thr
         if self._warn_of_limit and passing.all():
             self._warn_of_limit = False
