@@ -12,6 +12,7 @@ from maizedet.core.errors import UserError
 from maizedet.registry import MODELS
 
 from .base_detector import BaseDetector, Config
+from .depthwise import use_fast_depthwise
 from .heads import DenseHead, LevelOutput
 from .pooling import pool_features
 
@@ -62,6 +63,7 @@ class YOLODetector(BaseDetector):
         self.num_classes, self.nms_iou = self.bbox_head.num_classes, self.bbox_head.nms_iou
         self.oriented = self.bbox_head.bbox_coder.oriented
         self.distillation = MODELS.build(distillation) if distillation else None
+        use_fast_depthwise(self)
 
     def _levels(self, part: nn.Module, run: Callable[[Tensor], Sequence[Tensor]]) -> tuple[list[int], list[int]]:
         """The channels and stride of each map that a part gives. Ours state them, and others are run once."""
