@@ -8,6 +8,7 @@ model = dict(
     bbox_head=dict(
         type='YOLO11Head',
         bbox_coder=dict(type='AxisAlignedCoder'),
+        initial_distance=1.5,
         loss_cls=dict(type='SoftLabelBCELoss', loss_weight=2.0),
         loss_cls_aux=dict(type='SmoothedCrossEntropyLoss', loss_weight=4.0),
         loss_bbox=dict(type='CIoULoss', loss_weight=7.5),

@@ -3,7 +3,7 @@ _base_ = ['axis_aligned.py']
 
 model = dict(
     bbox_head=dict(
-        bbox_coder=dict(type='OrientedCoder'),
+        bbox_coder=dict(type='OrientedCoder', nearest_form=True),
         loss_bbox=dict(type='ProbIoULoss'),
         loss_angle=dict(type='AngleLoss', loss_weight=1.0),
     ),

@@ -4,7 +4,7 @@ _base_ = ['../_base_/axis_aligned.py']
 
 model = dict(
     backbone=dict(type='TimmBackbone', name='mobilenetv4_conv_small.e2400_r224_in1k'),
-    neck=dict(type='EdgeNeck', widths=[64, 96, 128]),
+    neck=dict(type='EdgeNeck', widths=[64, 96, 128], detail_width=32),
     bbox_head=dict(activation='ReLU'),
 )
 
@@ -14,8 +14,9 @@ train_pipeline = [
     dict(type='MotionBlur', prob=0.2, length=0.02),
     dict(type='PackPhoto'),
 ]
-train_dataloader = dict(batch_size=16, dataset=dict(pipeline=train_pipeline))
+train_dataloader = dict(batch_size=8, dataset=dict(pipeline=train_pipeline))
 
 train_cfg = dict(max_epochs=80)
-auto_scale_lr = dict(base_batch_size=16)
+optim_wrapper = dict(optimizer=dict(lr=0.016))
+auto_scale_lr = dict(base_batch_size=8)
 default_hooks = dict(ema=dict(decay=0.98, ramp_steps=50))  # the usual average barely starts in so few steps

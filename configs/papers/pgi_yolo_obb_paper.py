@@ -2,7 +2,12 @@
 # It is meant for thousands of photos, and nothing in it follows the data.
 _base_ = ['../pgi_yolo_obb.py']
 
-model = dict(distillation=None, bbox_head=dict(loss_cls=dict(loss_weight=0.5), loss_cls_aux=None))
+model = dict(
+    distillation=None,
+    bbox_head=dict(
+        bbox_coder=dict(nearest_form=False), initial_distance=None, loss_cls=dict(loss_weight=0.5), loss_cls_aux=None
+    ),
+)
 
 train_pipeline = [
     dict(
@@ -20,7 +25,7 @@ train_pipeline = [
 train_dataloader = dict(
     batch_size=4,
     batch_sampler=dict(scales=[0.8, 1.0, 1.15, 1.25]),  # of img_size: 512, 640, 736 and 800
-    dataset=dict(pipeline=train_pipeline),
+    dataset=dict(tile='off', pipeline=train_pipeline),
 )
 
 train_cfg = dict(max_epochs=150)

@@ -2,7 +2,9 @@
 # It is meant for thousands of photos, and nothing in it follows the data.
 _base_ = ['../yolov11_mpd.py']
 
-model = dict(distillation=None, bbox_head=dict(loss_cls=dict(loss_weight=0.5), loss_cls_aux=None))
+model = dict(
+    distillation=None, bbox_head=dict(initial_distance=None, loss_cls=dict(loss_weight=0.5), loss_cls_aux=None)
+)
 
 train_pipeline = [
     dict(type='MosaicWarp', scale=0.5, shift=0.1, flip_horizontal=0.5, mosaic_off_epochs=10),
@@ -11,7 +13,7 @@ train_pipeline = [
 ]
 train_dataloader = dict(
     batch_size=32,
-    dataset=dict(pipeline=train_pipeline),
+    dataset=dict(tile='off', pipeline=train_pipeline),
 )
 
 train_cfg = dict(max_epochs=200)

@@ -38,7 +38,7 @@ class LSDECDHead(DenseHead):
         )
         self.tower = nn.Sequential(DEConv(hidden), DEConv(hidden))
         self.classes = ClassOutput(hidden, self.num_classes, stride=16)
-        self.sides = SideOutput(hidden)
+        self.sides = SideOutput(hidden, self.initial_distance)
         self.level_scales = nn.Parameter(torch.ones(len(in_channels)))
 
     def forward(self, features: Sequence[Tensor]) -> list[LevelOutput]:

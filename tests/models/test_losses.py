@@ -52,21 +52,24 @@ def test_only_the_angle_loss_turns_a_square():
     assert torch.autograd.grad(loss, predicted)[0][0, 4] > 1
 
 
-def test_targets_are_le135_or_within_a_quarter_turn():
+def test_targets_are_le135():
     boxes = torch.tensor([box(0, 0, 30, 10, -60), box(0, 0, 10, 30, 10)])
     assert_close(OrientedCoder().to_targets(boxes), torch.tensor([box(0, 0, 30, 10, 120), box(0, 0, 30, 10, 100)]))
-    classic = OrientedCoder(long_side_targets=False).to_targets(boxes)
-    assert_close(classic, torch.tensor([box(0, 0, 10, 30, 30), box(0, 0, 10, 30, 10)]))
 
 
-def test_decoding_undoes_encoding_only_with_rotated_distances():
+def test_each_cell_learns_the_form_nearest_to_its_own_angle():
+    targets = torch.tensor([box(0, 0, 30, 10, 100), box(0, 0, 30, 10, 100), box(0, 0, 30, 10, -40)])
+    predicted = torch.tensor([box(0, 0, 1, 1, 0), box(0, 0, 1, 1, 80), box(0, 0, 1, 1, 130)])
+    expected = torch.tensor([box(0, 0, 10, 30, 10), box(0, 0, 30, 10, 100), box(0, 0, 10, 30, 50)])
+    assert_close(OrientedCoder(nearest_form=True).matched(targets, predicted), expected)
+    assert_close(OrientedCoder().matched(targets, predicted), targets)
+
+
+def test_decoding_undoes_encoding():
     coder, rng = OrientedCoder(), np.random.default_rng(0)
     boxes, points = coder.to_targets(torch.tensor(random_boxes(rng, 50))), torch.tensor(rng.uniform(0, 100, (50, 2)))
     logits = (boxes[:, 4:] / pi + 0.25).logit()
     assert_close(coder.decode(points, coder.encode(points, boxes), logits), boxes)
-    assert not torch.allclose(
-        coder.decode(points, OrientedCoder(rotated_distances=False).encode(points, boxes), logits), boxes
-    )
 
 
 def random_levels(head, images, height, width):

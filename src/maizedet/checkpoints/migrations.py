@@ -1,11 +1,12 @@
 """Checkpoints of format version 1, as version 2 holds them."""
 
+import copy
 import re
 from typing import Any
 
 from mmengine.config import Config
 
-from maizedet.core.nested import of_type, type_name
+from maizedet.core.nested import dictionaries, of_type, type_name
 from maizedet.core.shipped import shipped_folder
 from maizedet.registry import MODELS
 
@@ -19,6 +20,8 @@ BASELINES = {
     'RT-DETR': 'rt_detr',
     'DEIMv2': 'deim',
 }
+# Switches for older forms of the losses. They never affected prediction.
+RETIRED_SETTINGS = ('long_side_targets', 'turned_distances', 'variance_floor', 'grow_small_targets')
 
 
 def from_version_1(content: dict[str, Any]) -> dict[str, Any]:
@@ -46,13 +49,14 @@ def model_from_version_1(old: Description) -> Description:
 
 
 def _yolo(old: Description) -> Description:
-    model, head = dict(old), dict(old['head'])
-    del model['head']
+    model = copy.deepcopy(old)
+    for settings in dictionaries(model):
+        for key in RETIRED_SETTINGS:
+            settings.pop(key, None)
+    head = model.pop('head')
     coder, assigner = dict(head.pop('coder')), head.pop('assigner')
     if type_name(coder) == 'UprightCoder':
         coder['type'] = 'AxisAlignedCoder'
-    if 'turned_distances' in coder:
-        coder['rotated_distances'] = coder.pop('turned_distances')
     if type_name(model['backbone']) == 'TimmBackbone' and type_name(model['neck']) == 'EdgeNeck':
         model.pop('scale', None)  # it had no effect
     if type_name(assigner) == 'TaskAlignedAssigner':

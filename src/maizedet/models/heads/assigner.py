@@ -51,12 +51,12 @@ class BatchTaskAlignedAssigner:
     """Each target takes the ``topk`` cells inside it that rank best by ``score ** alpha * overlap ** beta``.
 
     MMDetection's takes one image at a time, builds a targets-by-cells matrix, and knows no oriented boxes. Here the
-    whole batch is one list of (target, cell) pairs, and nothing waits for the device. With
-    ``grow_small_targets``, a target looks for cells as if its sides were at least the second-finest stride.
+    whole batch is one list of (target, cell) pairs, and nothing waits for the device. A target looks for cells as if
+    its sides were at least the second-finest stride, so that a tiny one gets some too.
     """
 
-    def __init__(self, topk: int = 10, alpha: float = 0.5, beta: float = 6.0, grow_small_targets: bool = True) -> None:
-        self.topk, self.alpha, self.beta, self.grow_small_targets = topk, alpha, beta, grow_small_targets
+    def __init__(self, topk: int = 10, alpha: float = 0.5, beta: float = 6.0) -> None:
+        self.topk, self.alpha, self.beta = topk, alpha, beta
 
     @torch.no_grad()
     def __call__(self, predictions: Predictions, targets: Targets, candidates: Candidates) -> Assignment:
@@ -86,8 +86,7 @@ class BatchTaskAlignedAssigner:
     @torch.no_grad()
     def candidates(self, predictions: Predictions, targets: Targets) -> Candidates:
         grid, coder = predictions.grid, predictions.coder
-        least_side = grid.level_strides[1] if self.grow_small_targets else 0
-        regions, on_host = (_grown(boxes, least_side) for boxes in (targets.boxes, targets.host_boxes))
+        regions, on_host = (_grown(boxes, grid.level_strides[1]) for boxes in (targets.boxes, targets.host_boxes))
         windows = grid.windows(on_host[:, :2].numpy(), coder.reach(on_host).numpy())
         owners, cells = grid.cells_in(windows)
         regions = regions[owners]

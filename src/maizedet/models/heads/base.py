@@ -53,6 +53,8 @@ class DenseHead(nn.Module):
         loss_angle: Takes what ``loss_bbox`` takes.
         loss_cls_aux: The auxiliary classification loss. Takes the class logits of every cell inside a target, and
             that target's label.
+        initial_distance: About how many strides from a cell an untrained box's sides lie. By default all distances are
+            equally likely. Such boxes overlap a small object so little that it gives almost no loss to learn from.
         num_classes: Training fills it in from the data.
         train_cfg: ``assigner``.
         test_cfg: ``nms``, with its ``iou_threshold``.
@@ -67,6 +69,7 @@ class DenseHead(nn.Module):
         loss_dfl: Config,
         loss_angle: Config | None = None,
         loss_cls_aux: Config | None = None,
+        initial_distance: float | None = None,
         num_classes: int = 1,
         train_cfg: Config | None = None,
         test_cfg: Config | None = None,
@@ -75,6 +78,7 @@ class DenseHead(nn.Module):
         self.num_classes, self.strides, self.bbox_coder = num_classes, strides, TASK_UTILS.build(bbox_coder)
         self.loss_cls, self.loss_bbox, self.loss_dfl = map(MODELS.build, (loss_cls, loss_bbox, loss_dfl))
         self.loss_angle, self.loss_cls_aux = (loss and MODELS.build(loss) for loss in (loss_angle, loss_cls_aux))
+        self.initial_distance = initial_distance
         assigner = _only('train_cfg', train_cfg, 'assigner')
         self.assigner = TASK_UTILS.build(assigner) if assigner else BatchTaskAlignedAssigner()
         if not isinstance(self.assigner, BatchTaskAlignedAssigner):
@@ -148,7 +152,8 @@ class DenseHead(nn.Module):
 
         cells = places % len(predictions.grid.points)
         points, strides = predictions.grid.points[cells], predictions.grid.strides[cells]
-        (predicted, side_logits), target = predictions.at(places), targets.boxes[owners]
+        predicted, side_logits = predictions.at(places)
+        target = self.bbox_coder.matched(targets.boxes[owners], predicted.detach())
         distances = (self.bbox_coder.encode(points, target) / strides).clamp(0, BINS - 1.01)
         predicted, target = (
             self.bbox_coder.to_bboxes(torch.cat((boxes[:, :4] / strides, boxes[:, 4:]), dim=1))

@@ -4,7 +4,7 @@ Inside the head a box is ``(cx, cy, w, h)``, with an angle after it if oriented.
 from its own point to the left, top, right and bottom sides.
 """
 
-from math import pi
+from math import log, pi
 
 import mmrotate.structures  # noqa: F401  (registers its kinds of boxes)
 import torch
@@ -54,27 +54,39 @@ class AxisAlignedCoder:
     def overlap(self, first: Tensor, second: Tensor) -> Tensor:
         return complete_iou(first, second)
 
+    def matched(self, targets: Tensor, predicted: Tensor) -> Tensor:
+        """Each target in the form that its prediction should learn."""
+        return targets
+
 
 @TASK_UTILS.register_module()
 class OrientedCoder(AxisAlignedCoder):
     """Angles run from -45 to 135 degrees (``le135``), which keeps standing stems far from the wrap-around.
 
-    The two switches give the behaviour of the 2024 YOLO11 releases when off.
+    Args:
+        nearest_form: A box has two forms in that range, a quarter turn apart with their sides swapped. Each cell
+            learns the one nearer to its own angle, which starts at 0. Otherwise the width is always the long side, so
+            the target jumps where a box is nearly square, and the model settles on squares.
     """
 
     oriented = True
+    LEVEL_LOGIT = -log(3)  # decodes to an angle of 0
 
-    def __init__(self, long_side_targets: bool = True, rotated_distances: bool = True) -> None:
-        self.long_side_targets = long_side_targets
-        self.rotated_distances = rotated_distances
+    def __init__(self, nearest_form: bool = False) -> None:
+        self.nearest_form = nearest_form
 
     def to_targets(self, boxes: Tensor | BaseBoxes) -> Tensor:
         if get_box_tensor(boxes).shape[1] == 4:
             raise UserError("an oriented head got axis-aligned labels; give the dataset box_type='rbox'")
-        x, y, width, height, angle = (boxes.convert_to('rbox').tensor if isinstance(boxes, BaseBoxes) else boxes).T
-        swap = width < height if self.long_side_targets else angle % pi >= pi / 2
-        angle = (angle + swap * (pi / 2) + pi / 4) % pi - pi / 4
-        return torch.stack((x, y, torch.where(swap, height, width), torch.where(swap, width, height), angle), dim=1)
+        boxes = boxes.convert_to('rbox').tensor if isinstance(boxes, BaseBoxes) else boxes
+        return _other_form(boxes, where=boxes[:, 2] < boxes[:, 3])
+
+    def matched(self, targets: Tensor, predicted: Tensor) -> Tensor:
+        if not self.nearest_form:
+            return targets
+        other_angles = _wrapped(targets[:, 4] + pi / 2)
+        is_nearer = (other_angles - predicted[:, 4]).abs() < (targets[:, 4] - predicted[:, 4]).abs()
+        return _other_form(targets, where=is_nearer)
 
     def to_bboxes(self, boxes: Tensor) -> Tensor:
         return boxes
@@ -87,12 +99,19 @@ class OrientedCoder(AxisAlignedCoder):
     def offsets(self, points: Tensor, boxes: Tensor) -> Tensor:
         return _rotate(boxes[:, :2] - points, -boxes[:, 4])
 
-    def encode(self, points: Tensor, boxes: Tensor) -> Tensor:
-        return super().encode(points, boxes) if self.rotated_distances else AxisAlignedCoder().encode(points, boxes)
-
     def reach(self, boxes: Tensor) -> Tensor:
         half = boxes[:, 2:4] / 2
         return half * boxes[:, 4:].cos().abs() + half.flip(1) * boxes[:, 4:].sin().abs()
 
     def overlap(self, first: Tensor, second: Tensor) -> Tensor:
         return prob_iou(first, second, torch)
+
+
+def _wrapped(angles: Tensor) -> Tensor:
+    return (angles + pi / 4) % pi - pi / 4
+
+
+def _other_form(boxes: Tensor, where: Tensor) -> Tensor:
+    """The same rectangles, some of them with their sides swapped and a quarter turn added."""
+    sides = torch.where(where[:, None], boxes[:, 2:4].flip(1), boxes[:, 2:4])
+    return torch.cat((boxes[:, :2], sides, _wrapped(boxes[:, 4] + where * (pi / 2))[:, None]), dim=1)

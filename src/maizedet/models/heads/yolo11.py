@@ -5,6 +5,7 @@ from functools import partial
 from math import log
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from maizedet.registry import MODELS
@@ -26,11 +27,12 @@ class ClassOutput(nn.Conv2d):
 
 
 class SideOutput(nn.Conv2d):
-    """Logits over the distance to each of the four sides, initially all equally likely."""
+    """Logits over the distance to each of the four sides. ``initial_distance`` is ``DenseHead``'s."""
 
-    def __init__(self, in_channels: int) -> None:
+    def __init__(self, in_channels: int, initial_distance: float | None = None) -> None:
         super().__init__(in_channels, 4 * BINS, 1)
-        nn.init.ones_(self.get_parameter('bias'))
+        fall = log(1 + 1 / initial_distance) if initial_distance else 0  # a geometric distribution with that mean
+        self.bias = nn.Parameter(1 - fall * torch.arange(BINS, dtype=torch.float32).repeat(4))
 
 
 class BoxTower(nn.Sequential):
@@ -70,13 +72,17 @@ class YOLO11Head(DenseHead):
             for width, stride in zip(in_channels, self.strides, strict=True)
         )
         self.side_towers = nn.ModuleList(
-            BoxTower(width, SideOutput(max(64, finest // 4)), activation) for width in in_channels
+            BoxTower(width, SideOutput(max(64, finest // 4), self.initial_distance), activation)
+            for width in in_channels
         )
         self.angle_towers = nn.ModuleList(
             BoxTower(width, nn.Conv2d(finest // 4, 1, 1), activation)
             for width in in_channels
             if self.bbox_coder.oriented
         )
+        if getattr(self.bbox_coder, 'nearest_form', False):
+            for tower in self.angle_towers:
+                nn.init.constant_(tower.get_parameter('2.bias'), self.bbox_coder.LEVEL_LOGIT)
 
     def forward(self, features: Sequence[Tensor]) -> list[LevelOutput]:
         outputs = []

@@ -10,6 +10,8 @@ from maizedet.registry import MODELS
 from .base import WeightedLoss
 from .overlaps import complete_iou
 
+VARIANCE_FLOOR = 0.01  # keeps the gradient of very thin boxes in bounds
+
 
 @MODELS.register_module()
 class CIoULoss(WeightedLoss):
@@ -21,14 +23,10 @@ class CIoULoss(WeightedLoss):
 
 @MODELS.register_module()
 class ProbIoULoss(WeightedLoss):
-    """``variance_floor`` keeps the gradient of very thin boxes in bounds."""
-
-    def __init__(self, loss_weight: float = 1.0, variance_floor: float = 0.01) -> None:
-        super().__init__(loss_weight)
-        self.variance_floor = variance_floor
+    """One less the similarity of oriented boxes as Gaussians."""
 
     def unreduced(self, predicted: Tensor, target: Tensor) -> Tensor:
-        return 1 - prob_iou(predicted, target, torch, self.variance_floor)
+        return 1 - prob_iou(predicted, target, torch, VARIANCE_FLOOR)
 
 
 @MODELS.register_module()
