@@ -12,16 +12,18 @@ import maizedet
 from maizedet.api.study_plan import StudyPlan
 from maizedet.checkpoints.format import Checkpoint
 from maizedet.cli.main import build_parser
+from maizedet.core.images import read_image
 from maizedet.registry import MODELS
 from maizedet.training.config import load_config
 from support import ROOT, ROWS_MODEL, TINY, write
+from tile_support import write_geotiff
 
 PAGES = sorted([*ROOT.glob('*.md'), *ROOT.glob('docs/*.md'), *ROOT.glob('zoo/*.md'), *ROOT.glob('projects/*/*.md')])
 TOOLS = {'train.py': ['train'], 'test.py': ['test'], 'deploy.py': ['export'], 'download.py': ['zoo', 'get']}
 MAKE_TARGETS = ' '.join(re.findall(r'^([a-z][\w -]*):(?!=)', (ROOT / 'Makefile').read_text(), re.MULTILINE)).split()
 TASKS = runpy.run_path(str(ROOT / 'tools/run.py'))['TASKS']
 # These need a GPU, a camera, or data that is not shipped.
-ONLY_PARSED = {'cuda', '0', 'hit-uav', 'maize-leaf', 'soy-rows'}
+ONLY_PARSED = {'cuda', '0', 'hit-uav', 'maize-leaf', 'soy-rows', 'leaves'}
 
 
 def blocks(page, language):
@@ -68,6 +70,8 @@ def provide(sample, exported, drive):
             shutil.copy(drive / path, path)
         elif path.suffix in ('.onnx', '.jpg'):
             shutil.copy(exported if path.suffix == '.onnx' else next(sample.rglob('*.jpg')), path)
+        elif path.suffix == '.tif':
+            write_geotiff(path, read_image(next(sample.rglob('*.jpg')))[0])
         elif path.suffix == '.jsonl' or path.name == 'predictions.json':
             write(path, b''.join(result.to_line() for result in maizedet.Detector(exported, 0.001)(sample)))
 

@@ -347,7 +347,7 @@ def test_training_stops_where_most_objects_are_too_small_or_too_long(cli, tmp_pa
             points = [[5, 5], [5 + side, 5], [5 + side, 40], [5, 40]]
             labelled_photo(tmp_path / folder / f'{index}.jpg', [shape(points=points)])
     small, long = (
-        cli('train', 'yolo11', '--data', tmp_path / folder, '--img-size', size)
+        cli('train', 'yolo11', '--data', tmp_path / folder, '--img-size', size, '--tile', 'off')
         for folder, size in (('small', 64), ('long', 1280))
     )
     assert (small.status, '4 of 4 objects are too small to learn' in small.err) == (1, True)

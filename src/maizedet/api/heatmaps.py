@@ -63,6 +63,10 @@ def heatmap(
         panels = []
         try:
             for name, detector in zip(short_names(models), detectors, strict=True):
+                if tile := detector.tiles.side_for(frame, frames):
+                    raise UserError(
+                        f'{frame.name} is taken in tiles by {name}; for a heat map, crop {tile} pixels of it'
+                    )
                 pixels, size = frame.load(detector.info.img_size)
                 heat = grad_cam(detector.network.model, pixels, detector.info.letterbox(size), detector.score_thr)  # type: ignore[attr-defined]
                 result, shown = detector.detect(frame.name, pixels, size), frame.load(PANEL_SIDE)[0]

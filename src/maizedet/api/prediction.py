@@ -14,8 +14,10 @@ from maizedet.core.files import PathLike, absolute, check_replaceable, claim
 from maizedet.core.images import is_drawing
 from maizedet.core.progress import log, track
 from maizedet.core.results import Result
+from maizedet.core.windows import TileSetting
 from maizedet.labels.writing import FORMATS, known_format
 from maizedet.reports.drawing import Painter, drawing_path, painter
+from maizedet.reports.map_layer import MapLayer, check_on_map
 from maizedet.reports.pre_labels import GATHERED, PreLabels
 from maizedet.reports.result_outputs import Layout, Output, ResumableOutput, is_predict_output
 from maizedet.runtime.cameras import is_camera
@@ -25,6 +27,8 @@ from maizedet.version import __version__
 
 from .detector import Detector
 
+BY_SUFFIX = {'.csv': 'csv', '.geojson': 'geojson'}
+
 
 def predict(
     model: PathLike,
@@ -32,6 +36,8 @@ def predict(
     *,
     score_thr: float | None = None,
     all_classes: bool = False,
+    tile: TileSetting = 'auto',
+    img_size: int | None = None,
     fps: float | None = None,
     out: PathLike | None = None,
     format: str | None = None,
@@ -50,30 +56,36 @@ def predict(
         source: A photo, a folder, a video, or a camera's number or address. A camera runs until Ctrl-C.
         score_thr: The lowest score that is reported. By default, the model's own.
         all_classes: Reports every class that passes the threshold on an object, as mAP needs, and not only the best.
+        tile: ``auto`` cuts large photos into tiles where the evidence is for it, ``off`` takes each whole, and a
+            number is a tile's side in pixels of the photo.
+        img_size: The long side of the network's input, in place of the model's own.
         fps: A video file's frames a second, in place of its timestamps. A raw stream has no times without it.
         out: A file, or a folder for a label format. By default, standard output.
-        format: ``jsonl``, ``csv`` or a label format. By default ``jsonl``, or ``csv`` for a ``.csv`` file.
+        format: ``jsonl``, ``csv``, ``geojson`` or a label format. By default the one that ``out`` ends in, or
+            ``jsonl``.
         ground_points: Adds where each stem meets the ground, and its lean.
         show_dir: A folder for the photos with their boxes drawn.
         device: ``cpu``, ``cuda`` or another PyTorch device. By default, a GPU where there is one.
         threads: CPU threads. By default, one for each core.
     """
-    format = format or ('csv' if out and Path(out).suffix.lower() == '.csv' else 'jsonl')
+    format = format or BY_SUFFIX.get(Path(out or '').suffix.lower(), 'jsonl')
     series, path = frames(source, fps), Path(out) if out else None
     _check_format(format, path, series, ground_points)
     for frame in series if show_dir and isinstance(series, list) else ():
         check_replaceable(drawing_path(Path(show_dir or ''), frame.name), is_drawing)
 
     with claim(path / GATHERED if path and format in FORMATS else path, is_predict_output):
-        detector = Detector(model, score_thr, device, threads, all_classes)
+        detector = Detector(model, score_thr, device, threads, all_classes, tile, img_size)
         options = {'format': format, 'fps': fps, 'ground_points': ground_points, 'all_classes': all_classes}
+        options |= {'tile': detector.tiles.setting, 'img_size': detector.info.img_size}
         output = _output(detector, source, path, options)
         unit = 'photo' if isinstance(series, list) else 'frame'
         unfamiliar = UnfamiliarCount(unit, live=is_camera(source))
         try:
             with painter(show_dir, detector.classes) as paint:
                 remaining = output.remaining(series, partial(_is_drawn, show_dir))
-                failure = output.take(_painted(detector, remaining, paint, unfamiliar), live=is_camera(source))
+                results = detector.run(remaining, among=series if isinstance(series, list) else ())
+                failure = output.take(_painted(results, remaining, paint, unfamiliar), live=is_camera(source))
                 images = counted(output.images, unit)
                 found = ', '.join(f'{count} {name}' for name, count in output.counts.most_common()) or 'nothing'
                 places = f'; results in {out}' * bool(out) + f'; pictures in {show_dir}' * bool(show_dir)
@@ -91,7 +103,9 @@ def predict(
 
 
 def _check_format(format: str, out: Path | None, series: Series, ground_points: bool) -> None:
-    if known_format(format, ['jsonl', 'csv', *FORMATS]) not in FORMATS:
+    if format == 'geojson':
+        check_on_map(series)
+    if known_format(format, ['jsonl', 'csv', 'geojson', *FORMATS]) not in FORMATS:
         return
     if not out or out.is_file():
         raise UserError(f'--format {format} writes several files; name their folder with --out')
@@ -104,6 +118,8 @@ def _check_format(format: str, out: Path | None, series: Series, ground_points: 
 def _output(detector: Detector, source: PathLike | int, path: Path | None, options: dict[str, Any]) -> Output:
     thresholds = {'score_thr': detector.score_thr, 'model_score_thr': detector.info.score_thr}
     layout = Layout(options['format'] == 'csv', options['ground_points'], thresholds)
+    if options['format'] == 'geojson':
+        return MapLayer(layout, path)
     if not path or is_camera(source):
         return Output(layout, path)
     place = absolute(str(source))
@@ -124,10 +140,10 @@ def _is_drawn(show_dir: PathLike | None, name: str) -> bool:
 
 
 def _painted(
-    detector: Detector, series: Series, paint: Painter, unfamiliar: UnfamiliarCount
+    results: Iterator[tuple[Result, Frame, np.ndarray]], series: Series, paint: Painter, unfamiliar: UnfamiliarCount
 ) -> Iterator[tuple[Result, Frame]]:
     total = len(series) if isinstance(series, list) else None
-    for result, frame, pixels in track(detector.run(series), 'predicting', total):
+    for result, frame, pixels in track(results, 'predicting', total):
         paint(result, partial(_to_draw_on, frame, pixels, result))
         unfamiliar.add(result)
         yield result, frame

@@ -11,6 +11,7 @@ from maizedet.core.files import PathLike, claim, written_by
 from maizedet.core.postprocess import SCORE_FLOOR
 from maizedet.core.progress import log
 from maizedet.core.results import Result
+from maizedet.core.windows import TileSetting
 from maizedet.labels import LabelledSet, Photo, ReadOptions, read_dataset
 from maizedet.labels.grouping import group_names
 from maizedet.metrics import evaluate
@@ -38,6 +39,8 @@ def test(
     config: PathLike | None = None,
     split: str | None = None,
     score_thr: float | None = None,
+    tile: TileSetting = 'auto',
+    img_size: int | None = None,
     group_by: str | None = None,
     out: PathLike | None = None,
     work_dir: PathLike | None = None,
@@ -56,6 +59,9 @@ def test(
         config: A config, for its ``test_dataloader`` and ``custom_imports``. The model describes itself.
         split: ``train``, ``val``, ``test`` or ``all``. By default the test split, or else the validation split.
         score_thr: The threshold for P, R, F1, the confusion matrix and the drawings. By default, the model's own.
+        tile: ``auto`` cuts large photos into tiles where the evidence is for it, ``off`` takes each whole, and a
+            number is a tile's side in pixels of the photo.
+        img_size: The long side of the network's input, in place of the model's own.
         group_by: ``folder``, or a regular expression. Photos that share a folder, or the part of their path that
             matches, get a row of their own, and count as one in the intervals.
         out: A JSON file for the figures.
@@ -69,7 +75,7 @@ def test(
     """
     with _processes(launcher, device) as (rank, predict_shared), claim(None if rank else out, written_by('test')):
         configured = configured_test(config, cfg_options, data, read_options)  # first, for its custom_imports
-        detector = Detector(model, score_thr, device, threads)
+        detector = Detector(model, score_thr, device, threads, tile=tile, img_size=img_size)
         if configured:
             data, read_options, split = configured.data, configured.read_options, split or configured.split
             configured.resize_input(detector.network)
@@ -83,9 +89,11 @@ def test(
             log.warning(note)
 
         if configured and configured.has_own_pipeline:
+            if tile not in ('auto', 'off') or (tile == 'auto' and info.tile):
+                raise UserError("the config's own test pipeline cannot cut tiles; leave it out, or give --tile off")
             predicted: Iterable[Result] = configured.predict(detector.network, dataset, photos)
         else:
-            predicted = (predict_shared or predict_photos)(detector.network, photos, threshold)
+            predicted = (predict_shared or predict_photos)(detector.network, photos, threshold, tile=tile)
         unfamiliar = UnfamiliarCount()
         results = _drawn(_counted(predicted, unfamiliar), photos, detector, None if rank else show_dir)
         matches = match_photos(results, photos, info.oriented)
@@ -98,6 +106,7 @@ def test(
             'max_detections': limit_for(photos),
             'nms_iou': info.nms_iou,
             'img_size': info.img_size,
+            'tile': detector.tiles.setting,
             'margin': info.padding,
             'unfamiliar_photos': unfamiliar.unfamiliar if unfamiliar.judged else None,
         }

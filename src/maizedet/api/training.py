@@ -7,6 +7,7 @@ from mmengine.config import Config
 
 from maizedet.core.files import PathLike, absolute
 from maizedet.core.progress import log
+from maizedet.core.windows import TileSetting, tile_setting
 from maizedet.gpu_advice import unusable_gpu_message
 from maizedet.hardware import choose_device, half_precision, use_threads
 from maizedet.labels import ReadOptions
@@ -21,6 +22,7 @@ def train(
     *,
     epochs: int | None = None,
     img_size: int | None = None,
+    tile: TileSetting | None = None,
     batch_size: int | None = None,
     seed: int | None = None,
     init: PathLike | None = None,
@@ -41,6 +43,8 @@ def train(
         data: A folder of labelled photos in any supported format. By default the config's, or a synthetic sample.
         epochs: Overrides the config's ``train_cfg.max_epochs``.
         img_size: Overrides its ``img_size``: the long side of the input, a multiple of 32.
+        tile: Overrides its ``tile``: ``auto`` trains on crops where the objects are too small for whole photos, ``off``
+            never does, and a number is the crops' side in pixels of the photos.
         batch_size: Overrides its ``train_dataloader.batch_size``, which counts the photos in each process.
         seed: Overrides its ``randomness.seed``.
         init: Overrides its ``init``: a checkpoint or zoo name, ``imagenet``, or ``none`` for random weights.
@@ -58,6 +62,7 @@ def train(
         data=data and str(absolute(data)),
         epochs=epochs,
         img_size=img_size,
+        tile=None if tile is None else str(tile_setting(tile)),
         batch_size=batch_size,
         seed=seed,
         init=init and str(absolute(init) if Path(init).is_file() else init),

@@ -58,13 +58,12 @@ def pooled_features(model: Any, info: ModelInfo, pixels: np.ndarray) -> Features
     return [group.cpu().numpy() for group in model.pooled_features(image, info.padding)]
 
 
-class TorchNetwork:
-    def __init__(self, path: Path, device: str | None = None, threads: int | None = None) -> None:
-        self.device = choose_device(device)
-        self.threads = use_threads(threads)
-        checkpoint = Checkpoint.load(path)
-        self.info, self.description = checkpoint.info, checkpoint.model
-        self.model = inference_model(checkpoint.model, checkpoint.state_dict, self.device)
+class ModelNetwork:
+    """For a model in its inference form."""
+
+    def __init__(self, model: Any, info: ModelInfo) -> None:
+        self.model, self.info = model, info
+        self.device, self.threads = model.data_preprocessor.device, torch.get_num_threads()
 
     @torch.inference_mode()
     def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, ...]:
@@ -74,3 +73,12 @@ class TorchNetwork:
     def features(self, pixels: np.ndarray) -> Features:
         """A letterboxed RGB image's pooled features, whether or not the model has a summary of them."""
         return pooled_features(self.model, self.info, pixels)
+
+
+class TorchNetwork(ModelNetwork):
+    def __init__(self, path: Path, device: str | None = None, threads: int | None = None) -> None:
+        chosen = choose_device(device)
+        use_threads(threads)
+        checkpoint = Checkpoint.load(path)
+        self.description = checkpoint.model
+        super().__init__(inference_model(checkpoint.model, checkpoint.state_dict, chosen), checkpoint.info)

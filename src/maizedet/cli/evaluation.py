@@ -14,6 +14,7 @@ from .options import (
     add_hardware,
     add_launcher,
     add_reading,
+    add_tiling,
     config_and_model,
     prepared,
 )
@@ -34,6 +35,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         '--score-thr', type=float, metavar='X', help="the threshold for P, R and F1 (default: the model's own)"
     )
+    add_tiling(parser)
     parser.add_argument(
         '--compare', nargs='+', metavar='OTHER', help="other models, or other tools' results, for one table"
     )
@@ -76,6 +78,8 @@ def _test(files: list[str], **options: Any) -> None:
         raise maizedet.UserError('--show-dir draws one model; `maizedet heatmap` draws several side by side')
     if 'compare' in options and 'group_by' in options:
         raise maizedet.UserError('--group-by divides the figures of one model; test or score each model alone')
+    if 'compare' in options and ('tile' in options or 'img_size' in options):
+        raise maizedet.UserError('--compare runs each model at its own size and tiles; test one alone to change them')
     others = options.pop('compare', None)
     if others and options.pop('launcher', 'none') != 'none':
         raise maizedet.UserError('--compare times each model, and so runs in one process')

@@ -57,6 +57,15 @@ def add_threshold(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_tiling(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--tile',
+        metavar='auto|off|PIXELS',
+        help='cut large photos into tiles of this side (default: auto, by evidence)',
+    )
+    parser.add_argument('--img-size', type=int, metavar='N', help="the input's long side (default: the model's own)")
+
+
 def add_hardware(parser: argparse.ArgumentParser, devices: bool = True) -> None:
     if devices:
         parser.add_argument('--device', help='cpu, mps, cuda or cuda:N (default: a CUDA GPU if there is one)')

@@ -10,6 +10,7 @@ from .options import (
     add_command,
     add_hardware,
     add_threshold,
+    add_tiling,
     writable_formats,
 )
 
@@ -24,15 +25,16 @@ def add_commands(commands: Any) -> None:
         action='store_true',
         help='every class that passes on an object, as mAP needs, not only the best',
     )
+    add_tiling(parser)
     parser.add_argument('--fps', type=float, metavar='N', help="a video's frame rate (default: its own timestamps)")
     parser.add_argument(
         '--out', metavar='PATH', help='a file, or a folder for a label format (default: standard output)'
     )
     parser.add_argument(
         '--format',
-        choices=writable_formats('jsonl', 'csv'),
+        choices=writable_formats('jsonl', 'csv', 'geojson'),
         metavar='FORMAT',
-        help='%(choices)s (default: jsonl, or csv for a .csv file)',
+        help='%(choices)s (default: jsonl, or as --out ends)',
     )
     parser.add_argument(
         '--ground-points', action='store_true', help='add where each stem meets the ground, and its lean'

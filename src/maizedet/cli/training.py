@@ -27,6 +27,9 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument('--data', metavar='DIR', help=f'{DATA_HELP} (default: a generated, synthetic sample)')
     add_run_length(parser)
+    parser.add_argument(
+        '--tile', metavar='auto|off|PIXELS', help="train on crops of this side (default: auto, by the labels' sizes)"
+    )
     parser.add_argument('--seed', type=int, metavar='N')
     parser.add_argument('--work-dir', metavar='DIR', help='the run folder (default: a new one in work_dirs/)')
     parser.add_argument(

@@ -12,19 +12,28 @@ FILL_VALUES, LOWEST_DATA, HIGHEST_DATA = (0, 65535), -9999, 1e30
 OUTLIER_PERCENT = 0.01
 SAMPLED_PIXELS, BLOCK_ROWS = 2**21, 256
 
+Extremes = tuple[float, float]
 
-def to_rgb_bytes(values: np.ndarray, no_data: float | None = None) -> np.ndarray:
-    """From (height, width) or (height, width, bands) numbers: grey or RGB, each perhaps with one more band."""
-    values = np.atleast_3d(values)
-    values = values[..., :3] if values.shape[2] > 2 else values[..., :1]
+
+def to_rgb_bytes(values: np.ndarray, no_data: float | None = None, extremes: Extremes | None = None) -> np.ndarray:
+    """From (height, width) or (height, width, bands) numbers: grey or RGB, each perhaps with one more band.
+
+    ``extremes`` are the ``black_and_white`` of the photo that these are a part of.
+    """
+    values = _colour_bands(values)
     if values.dtype != np.uint8:
-        black, white = _black_and_white(values, no_data)
+        black, white = extremes or black_and_white(values, no_data)
         levels = np.empty(values.shape, np.uint8)
         for row in range(0, len(values), BLOCK_ROWS):  # a float copy of a whole mosaic would not fit in memory
             shares = (_as_floats(values[row : row + BLOCK_ROWS], no_data) - black) / (white - black)
             levels[row : row + BLOCK_ROWS] = (256 * _without_hot_pixels(shares)).clip(0, 255)
         values = levels
     return np.ascontiguousarray(values) if values.shape[2] == 3 else cv2.cvtColor(values, cv2.COLOR_GRAY2RGB)
+
+
+def _colour_bands(values: np.ndarray) -> np.ndarray:
+    values = np.atleast_3d(values)
+    return values[..., :3] if values.shape[2] > 2 else values[..., :1]
 
 
 def _as_floats(values: np.ndarray, no_data: float | None) -> np.ndarray:
@@ -45,7 +54,8 @@ def _without_hot_pixels(shares: np.ndarray) -> np.ndarray:
     return np.where(lone, cv2.medianBlur(shares, 3).reshape(shares.shape), shares)
 
 
-def _black_and_white(values: np.ndarray, no_data: float | None) -> tuple[float, float]:
+def black_and_white(values: np.ndarray, no_data: float | None) -> Extremes:
+    values = _colour_bands(values)
     step = ceil(sqrt(values.shape[0] * values.shape[1] / SAMPLED_PIXELS))
     sample = _as_floats(np.ascontiguousarray(values[::step, ::step]), no_data)
     is_grey, is_float = bool((sample[..., :1] == sample).all()), values.dtype.kind == 'f'

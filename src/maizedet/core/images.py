@@ -15,11 +15,13 @@ from .bit_depth import to_rgb_bytes
 from .errors import UserError
 from .orientation import ORIENTATIONS, apply_orientation
 from .tiff import MAGIC_NUMBERS, read_tiff, tiff_size
+from .tiff_windows import INSTALL_ADVICE, has_rasterio, is_read_by_windows, open_windows
+from .windows import Window
 
 SUFFIXES = ('.jpg', '.jpeg', '.jfif', '.mpo', '.png', '.bmp', '.tif', '.tiff', '.webp')
 # Photos that cannot be decoded. They are still found, so that each gets a message and none is passed over.
 UNSUPPORTED_SUFFIXES = ('.heic', '.heif', '.avif', '.dng')
-MAX_PIXELS = 300_000_000
+MAX_PIXELS, MAX_WINDOWED_PIXELS = 300_000_000, 100_000_000_000
 # Every picture that we draw says this: a JPEG in its comment, and a PNG as its `Software`.
 DRAWING_SIGNATURE = 'drawn by maizedet'
 HEADER_READERS: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
@@ -65,7 +67,11 @@ def read_header(path: Path, content: bytes | None = None) -> Header:
         raise UserError(f'{path}: the photo cannot be read ({getattr(error, "strerror", None) or error})') from None
     width, height = header.size
     if width * height > MAX_PIXELS:
-        raise UserError(f'{path}: the photo is past the limit of {MAX_PIXELS // 10**6} megapixels')
+        by_windows = content is None and is_read_by_windows(path, header.size)
+        limit = MAX_WINDOWED_PIXELS if by_windows else MAX_PIXELS
+        if width * height > limit:
+            advice = f'. A larger grey or RGB TIFF is read by windows: {INSTALL_ADVICE}' * (not has_rasterio())
+            raise UserError(f'{path}: the photo is past the limit of {limit // 10**6:,} megapixels{advice}')
     return header
 
 
@@ -116,9 +122,14 @@ def _orientation(image: Image.Image) -> int:
 
 
 def read_image(path: Path, long_side: int | None = None, content: bytes | None = None) -> tuple[np.ndarray, Header]:
-    """The pixels and header. With ``long_side``, a large JPEG is decoded at a fraction that is still that long."""
+    """The pixels and header. With ``long_side``, a large JPEG or TIFF may come reduced, but no shorter."""
     header = read_header(path, content)
     width, height = header.stored_size
+    if content is None and is_read_by_windows(path, header.size):
+        if not long_side and width * height > MAX_PIXELS:
+            raise UserError(f'{path}: past {MAX_PIXELS // 10**6} megapixels, a photo cannot be held whole for this')
+        with open_windows(path) as raster:
+            return raster.read(Window(0, 0, width, height), long_side or max(width, height)), header
     content = path.read_bytes() if content is None else content
     if content.startswith(MAGIC_NUMBERS):
         return read_tiff(path, content), header

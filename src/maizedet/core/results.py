@@ -14,9 +14,9 @@ from .errors import UserError
 from .postprocess import best_class_mask
 
 FORMAT_VERSION = 1
-MAX_LINE_BYTES = 64 * 2**20
+MAX_LINE_BYTES = 512 * 2**20  # a mosaic with over a million objects
 # A predicted side stops a little short of the edge that cuts its object: by about a pixel in 640, and more in a
-# large box. These are shares of the photo's long side, and of the box's own extent.
+# large box. These are shares of the photo's or tile's long side, and of the box's own extent.
 EDGE_SHARE_OF_PHOTO, EDGE_SHARE_OF_BOX = 1 / 640, 0.01
 
 
@@ -35,6 +35,7 @@ class Result:
         time: A video frame's time, in seconds.
         model_score_thr: The threshold that is stored with the model, whichever one gave these detections.
         unfamiliar: Whether the photo is unlike the model's training photos, or None where the model cannot tell.
+        tile: The side of the tiles that the photo was taken in, in its own pixels, or None if it was taken whole.
     """
 
     image: str
@@ -47,6 +48,7 @@ class Result:
     time: float | None = None
     model_score_thr: float | None = None
     unfamiliar: bool | None = None
+    tile: int | None = None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -63,7 +65,7 @@ class Result:
             return np.zeros(len(self), bool)
         low, high = np.hsplit(envelopes(self.corners), 2)
         gaps = np.minimum(low, (self.width, self.height) - high)
-        least = max(1, EDGE_SHARE_OF_PHOTO * max(self.width, self.height))
+        least = max(1, EDGE_SHARE_OF_PHOTO * (self.tile or max(self.width, self.height)))
         return (gaps <= np.maximum(least, EDGE_SHARE_OF_BOX * (high - low))).any(axis=1)
 
     @property
@@ -134,6 +136,8 @@ class Result:
             header['model_score_thr'] = self.model_score_thr
         if self.unfamiliar is not None:
             header['unfamiliar'] = self.unfamiliar
+        if self.tile:
+            header['tile'] = self.tile
         return {**header, 'format_version': FORMAT_VERSION, 'oriented': self.oriented, 'detections': detections}
 
     def to_line(self, ground_points: bool = False, **extra: Any) -> bytes:
@@ -169,9 +173,9 @@ class Result:
         seconds = float(time) if isinstance(time, int | float) else None  # other tools may use the key for a date
         threshold = None if record.get('model_score_thr') is None else float(record['model_score_thr'])
         unfamiliar = flag if isinstance(flag := record.get('unfamiliar'), bool) else None
-        return cls(
-            image, *size, names, scores, _uncrossed(corners), record.get('oriented'), seconds, threshold, unfamiliar
-        )
+        tile = side if type(side := record.get('tile')) is int else None
+        corners, oriented = _uncrossed(corners), record.get('oriented')
+        return cls(image, *size, names, scores, corners, oriented, seconds, threshold, unfamiliar, tile)
 
 
 def _uncrossed(corners: np.ndarray) -> np.ndarray:

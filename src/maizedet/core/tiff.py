@@ -15,6 +15,7 @@ from .orientation import ORIENTATIONS, apply_orientation
 
 MAGIC_NUMBERS = (b'II*\0', b'MM\0*', b'II+\0', b'MM\0+')
 WHITE_IS_ZERO, BLACK_IS_ZERO, RGB = range(3)
+YCBCR, JPEG = 6, 7
 MAX_BANDS = 4
 
 
@@ -23,6 +24,20 @@ def tiff_size(path: Path, file: BinaryIO) -> tuple[int, int]:
     with _only_page(path, file) as page:
         size = page.imagewidth, page.imagelength
         return size[::-1] if ORIENTATIONS[_orientation(page)].swaps_axes else size
+
+
+def is_tiff(path: Path) -> bool:
+    with path.open('rb') as file:
+        return file.read(4) in MAGIC_NUMBERS
+
+
+def is_plain_tiff(path: Path) -> bool:
+    """Whether it is a TIFF whose stored values are its grey or RGB pixels as they are shown, or their JPEG form."""
+    if not is_tiff(path):
+        return False
+    with path.open('rb') as file, _only_page(path, file) as page:
+        is_direct = page.photometric in (BLACK_IS_ZERO, RGB) or (page.photometric, page.compression) == (YCBCR, JPEG)
+        return is_direct and page.bitspersample >= 8 and _orientation(page) == 1
 
 
 def read_tiff(path: Path, content: bytes) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from functools import partial
+from math import ceil
 from typing import Any
 
 import cv2
@@ -15,7 +16,9 @@ from torch.utils.data import get_worker_info
 from maizedet.core.boxes import to_corners, to_le90, to_xyxy
 from maizedet.core.errors import UserError, brief, check_all_read
 from maizedet.core.letterbox import Letterbox, rounded_size
+from maizedet.core.rasters import Decoded, Raster
 from maizedet.core.threads import faults_in_threads
+from maizedet.core.windows import TileSetting, tile_setting
 from maizedet.labels import LabelledSet, Photo, ReadOptions, read_dataset
 from maizedet.labels.dataset import SPLITS, boxes_of
 from maizedet.labels.splitting import with_splits
@@ -23,6 +26,7 @@ from maizedet.registry import DATASETS
 from maizedet.synthetic.built_in import built_in_sample
 
 from .base_transform import Results, to_bboxes
+from .crops import Cropper, crop_counts
 from .photo_cache import PhotoCache
 from .pipeline import Pipeline, globally_seeded
 from .samplers import SizedIndex
@@ -61,6 +65,7 @@ class PhotoDataset(BaseDataset):
         split: ``train``, ``val``, ``test`` or ``all``.
         pipeline: The transforms.
         img_size: The long side of the input.
+        tile: For training. With a side in pixels of the photos, a sample is a random crop of that size.
         padding: The least that ``LetterboxPhoto`` adds on each side.
         box_type: ``hbox`` for axis-aligned boxes, or ``rbox`` for oriented ones.
         metainfo: ``classes``, in the order of their labels. By default the data's own.
@@ -79,6 +84,7 @@ class PhotoDataset(BaseDataset):
         split: str = 'train',
         pipeline: Sequence[Any] = (),
         img_size: int = DEFAULT_IMG_SIZE,
+        tile: TileSetting = 'off',
         padding: int = 0,
         box_type: str = 'hbox',
         metainfo: dict[str, Any] | None = None,
@@ -92,6 +98,9 @@ class PhotoDataset(BaseDataset):
     ) -> None:
         if box_type not in ('hbox', 'rbox'):
             raise UserError(f"a dataset's box_type is {box_type!r}; it must be hbox or rbox")
+        if tile == 'auto' or (test_mode and tile != 'off'):
+            raise UserError("only a training dataset has a tile, and 'auto' needs maizedet.fill_config")
+        self.tile = setting if isinstance(setting := tile_setting(tile), int) else None
         self.labelled = labelled or read_source(data_root, exif_frame, label_format, whole=split == 'all')
         self.photos, self.repeat = photos_in(self.labelled, split, indices), repeat
         self.img_size, self.padding, self.oriented = img_size, padding, box_type == 'rbox'
@@ -103,6 +112,8 @@ class PhotoDataset(BaseDataset):
         with redirect_stdout(None):  # MMDetection's transforms print about a service that is not installed
             super().__init__(metainfo=metainfo, data_prefix={}, pipeline=list(pipeline), test_mode=test_mode)
         self.data_root = data_root
+        if self.tile and self.steps.full_size:
+            raise UserError("a tile cannot apply beside MMDetection's loading steps, which take each photo whole")
         self._cache = self._decode_all(0 if self.steps.full_size else cache_megabytes << 20)
 
     @property
@@ -126,7 +137,7 @@ class PhotoDataset(BaseDataset):
         labels = {name: label for label, name in enumerate(self.metainfo['classes'])}
         if unknown := sorted({shape.name for photo in self.photos for shape in photo.objects} - set(labels)):
             raise UserError(f'{self.labelled.root} has {brief(unknown)}, which metainfo.classes does not name')
-        records = [
+        records: list[Results] = [
             {
                 'img_id': index,
                 'img_path': str(photo.path),
@@ -137,14 +148,20 @@ class PhotoDataset(BaseDataset):
             }
             for index, photo in enumerate(self.photos)
         ]
-        return records * self.repeat
+        if not self.tile:
+            return records * self.repeat
+        settings = self.tile, self.img_size, self.oriented
+        self._croppers = [Cropper(record.pop('boxes'), record.pop('labels'), *settings) for record in records]
+        counts = crop_counts(self.photos, self.tile)
+        return [record for record, count in zip(records, counts, strict=True) for _ in range(count)] * self.repeat
 
     def letterbox(self, index: int) -> Letterbox:
-        return Letterbox(*self.photos[index % len(self.photos)].header.size, self.img_size, self.padding)
+        size = self.photos[index % len(self.photos)].size
+        return Letterbox(*size, ceil(max(size) * self.img_size / (self.tile or max(size))), self.padding)
 
     def _decode(self, index: int, full_size: bool = False) -> np.ndarray:
-        photo = self.photos[index]
-        pixels = photo.pixels() if full_size else self.letterbox(index).resize(photo.pixels(self.img_size))
+        photo, letterbox = self.photos[index], self.letterbox(index)
+        pixels = photo.pixels() if full_size else letterbox.resize(photo.pixels(letterbox.img_size))
         return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
 
     def _decode_all(self, budget: int) -> PhotoCache:
@@ -152,9 +169,10 @@ class PhotoDataset(BaseDataset):
         cache = PhotoCache([self.letterbox(index).scaled_size for index in range(len(self.photos))], budget)
 
         def decode(index: int) -> None:
-            pixels = self._decode(index)
             if (place := cache.get(index)) is not None:
-                place[:] = pixels
+                place[:] = self._decode(index)
+            else:
+                self.photos[index].pixels(self.img_size)
 
         check_all_read(faults_in_threads(decode, range(len(self.photos)), 'decoding photos'), len(self.photos))
         return cache
@@ -166,6 +184,21 @@ class PhotoDataset(BaseDataset):
         if index not in self._samples:
             self._samples[index] = self._sample(index)
         return {**self._samples[index], **shared}
+
+    def _crop(self, shared: Results, opened: dict[int, Raster], stack: ExitStack, index: int) -> Results:
+        """A sample decodes at most one photo that the cache lacks, and takes any further such crops from that one."""
+        number = self.get_data_info(index)['img_id']
+        if (cached := self._cache.get(number)) is None:
+            if not opened:
+                opened[number] = stack.enter_context(self.photos[number].raster(self.letterbox(number).scale))
+            ((number, raster),) = opened.items()
+        photo = self.photos[number]
+        crop = self._croppers[number](raster if cached is None else Decoded(cached, photo.size), shared['rng'])
+        pixels = cv2.cvtColor(crop.pixels, cv2.COLOR_RGB2BGR) if cached is None else crop.pixels.copy()
+        results = {'img_id': number, 'img_path': str(photo.path), 'sources': [photo.name], 'scale_factor': (1.0, 1.0)}
+        results.update(img=pixels, img_shape=pixels.shape[:2], ori_shape=pixels.shape[:2])
+        results.update(gt_bboxes=to_bboxes(crop.boxes, self.oriented), gt_bboxes_labels=crop.labels)
+        return {**results, 'gt_ignore_flags': np.zeros(len(crop.labels), bool), **shared}
 
     def _sample(self, index: int) -> Results:
         results, steps = self.get_data_info(index), self.steps
@@ -199,8 +232,10 @@ class PhotoDataset(BaseDataset):
         shared['batch_scale'] = rounded_size(self.img_size * scale) / self.img_size
         if epoch >= 0:
             shared.update(epoch=epoch, max_epochs=max_epochs)
-        load = partial(self._load, shared)
-        with nullcontext() if self.steps.is_pure else globally_seeded(int(rng.integers(2**31))):
+        with ExitStack() as stack:
+            if not self.steps.is_pure:
+                stack.enter_context(globally_seeded(int(rng.integers(2**31))))
+            load = partial(self._crop, shared, {}, stack) if self.tile else partial(self._load, shared)
             for _ in range(1 if self.test_mode else self.max_refetch):
                 if (sample := self.steps(load(index), self, load)) is not None:
                     return sample

@@ -3,13 +3,19 @@
 from typing import Any
 
 import torch
+from mmdet.structures import DetDataSample
 from mmengine.dist import broadcast
 from mmengine.runner import Runner, TestLoop, ValLoop
 
-from maizedet.checkpoints.network import inference_model
+from maizedet.checkpoints.network import ModelNetwork, inference_model
 from maizedet.core.nested import value_at
+from maizedet.core.postprocess import SCORE_FLOOR
+from maizedet.metrics.evaluation import FALLBACK_THRESHOLD
 from maizedet.metrics.running import limit_for
+from maizedet.models.instances import as_instances
 from maizedet.registry import LOOPS
+from maizedet.runtime import ModelInfo
+from maizedet.runtime.tiles import detect_in_tiles
 
 from .hooks.lookup import bare_model, description_of
 
@@ -30,9 +36,25 @@ class _FusedEvaluation:
         if idx == 0:  # by now a weight average has put its weights into the model
             self.model = self._inference_model()
         self.runner.call_hook(f'before_{self.stage}_iter', batch_idx=idx, data_batch=data_batch)
-        outputs = self.model.validate(**self.model.data_preprocessor(data_batch))
+        tile = value_at(self.runner.cfg._cfg_dict, 'train_dataloader.dataset.tile')
+        if isinstance(tile, int):
+            outputs = [self._in_tiles(sample, tile) for sample in data_batch['data_samples']]
+        else:
+            outputs = self.model.validate(**self.model.data_preprocessor(data_batch))
         self.evaluator.process(data_samples=outputs, data_batch=data_batch)
         self.runner.call_hook(f'after_{self.stage}_iter', batch_idx=idx, data_batch=data_batch, outputs=outputs)
+
+    def _in_tiles(self, sample: DetDataSample, tile: int) -> DetDataSample:
+        """Just as ``predict`` will take the photo."""
+        dataset, model = self.dataloader.dataset, self.model
+        classes = list(dataset.metainfo['classes'])
+        info = ModelInfo(
+            classes, model.oriented, dataset.img_size, model.nms_iou, FALLBACK_THRESHOLD, padding=dataset.padding
+        )
+        with sample.photo.raster(dataset.img_size / tile) as raster:
+            tiled = detect_in_tiles(ModelNetwork(model, info), raster, tile, SCORE_FLOOR, model.max_detections)
+        sample.pred_instances = as_instances(*tiled.detections, model.oriented)
+        return sample
 
     def _inference_model(self) -> Any:
         trained = bare_model(self.runner)

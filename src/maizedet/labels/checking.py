@@ -8,6 +8,7 @@ from maizedet.core.errors import UnreadablePhotos, UserError, brief
 from .backgrounds import background_warning
 from .copies import find_copies, fingerprints
 from .dataset import SPLITS, LabelledSet, loose_name
+from .scale_choice import choose_tile
 from .sizes import size_warning
 from .splitting import plan_splits
 
@@ -26,7 +27,9 @@ def check(dataset: LabelledSet, reading_faults: list[str], img_size: int) -> tup
         return faults, warnings
     try:
         oriented = any(shape.kind == 'oriented' for photo in dataset.photos for shape in photo.objects)
-        if too_small := size_warning(dataset.photos, img_size, oriented):
+        if tile := choose_tile(dataset.photos, img_size, oriented):
+            warnings.append(f'the objects are too small for whole photos, so training will take tiles of {tile} pixels')
+        if too_small := size_warning(dataset.photos, img_size, oriented, tile):
             warnings.append(too_small)
     except UserError as error:
         faults.append(str(error))

@@ -2,9 +2,11 @@
 
 import base64
 import hashlib
+import io
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +17,7 @@ import numpy as np
 from maizedet.core.boxes import envelopes, fit_box, from_corners, from_xyxy, to_corners
 from maizedet.core.images import Header, read_image
 from maizedet.core.parsing import read_json
+from maizedet.core.rasters import Raster, open_raster
 from maizedet.core.results import Result
 from maizedet.core.threads import map_in_threads
 
@@ -22,6 +25,7 @@ from .fingerprints import FINGERPRINT_SIDE, fingerprint
 
 SPLITS = ('train', 'val', 'test')
 SYNTHETIC_MARKER = 'SYNTHETIC.txt'
+HASHED_BLOCK = 1 << 24
 
 # Terminal colour codes, control characters other than white space, zero-width marks and broken surrogates.
 UNSEEN = re.compile(r'\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff\ud800-\udfff]')
@@ -88,24 +92,36 @@ class Photo:
         return [shape for shape in self.shapes if not shape.crowd]
 
     @property
+    def size(self) -> tuple[int, int]:
+        return self.header.size
+
+    @property
     def file(self) -> Path:
         if self.path is None:
             raise FileNotFoundError(f'the photo {self.name} is not in the dataset')
         return self.path
 
+    def _embedded(self) -> bytes | None:
+        return base64.b64decode(read_json(self.file)['imageData']) if self.file.suffix.lower() == '.json' else None
+
     def content(self) -> bytes:
-        if self.file.suffix.lower() == '.json':
-            return base64.b64decode(read_json(self.file)['imageData'])
-        return self.file.read_bytes()
+        return self._embedded() or self.file.read_bytes()
 
     def pixels(self, long_side: int | None = None) -> np.ndarray:
-        return read_image(self.file, long_side, self.content())[0]
+        return read_image(self.file, long_side, self._embedded())[0]
+
+    def raster(self, scale: float) -> AbstractContextManager[Raster]:
+        return open_raster(self.file, self.size, scale, self._embedded())
 
     @property
     def digest(self) -> str:
         """Knows the photo again after it was renamed or moved."""
         if 'digest' not in self._known:
-            self._known['digest'] = hashlib.sha256(self.content()).hexdigest()[:20]
+            digest, embedded = hashlib.sha256(), self._embedded()
+            with io.BytesIO(embedded) if embedded else self.file.open('rb') as file:
+                while block := file.read(HASHED_BLOCK):  # a mosaic may not fit in memory
+                    digest.update(block)
+            self._known['digest'] = digest.hexdigest()[:20]
         return self._known['digest']
 
     @property

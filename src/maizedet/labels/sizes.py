@@ -14,10 +14,10 @@ DEFAULT_IMG_SIZE = 640
 IMG_SIZE_STEP = 32
 
 
-def _needed_sizes(photos: list[Photo], oriented: bool) -> np.ndarray:
+def _needed_sizes(photos: list[Photo], oriented: bool, tile: int | None = None) -> np.ndarray:
     """For each object, the input size at which its shorter side is ``MIN_BOX_PIXELS``."""
     boxes = boxes_of([shape for photo in photos for shape in photo.objects], oriented)
-    long_sides = np.repeat([max(photo.header.size) for photo in photos], [len(photo.objects) for photo in photos])
+    long_sides = np.repeat([tile or max(photo.size) for photo in photos], [len(photo.objects) for photo in photos])
     sizes = MIN_BOX_PIXELS * long_sides / np.maximum(boxes[:, 2:4].min(axis=1), 1e-6)
     return sizes.round(1)  # normalised labels are rounded, so a side of 2 pixels may be stored as 1.9999
 
@@ -27,9 +27,9 @@ def count_too_small(photos: list[Photo], img_size: int, oriented: bool) -> int:
     return int((_needed_sizes(photos, oriented) > img_size).sum())
 
 
-def size_warning(photos: list[Photo], img_size: int, oriented: bool) -> str | None:
+def size_warning(photos: list[Photo], img_size: int, oriented: bool, tile: int | None = None) -> str | None:
     """What to say about objects that are too small, if there are any. Raises where they are most of the data."""
-    needed = _needed_sizes(photos, oriented)
+    needed = _needed_sizes(photos, oriented, tile)
     too_small = int((needed > img_size).sum())
     if not too_small:
         return None
@@ -38,14 +38,14 @@ def size_warning(photos: list[Photo], img_size: int, oriented: bool) -> str | No
     message = (
         f'{too_small} of {len(needed)} objects are too small to learn: under {MIN_BOX_PIXELS} pixels wide at an input '
         f'size of {img_size}. Use --img-size {enough} or more, at which {int((needed <= enough).sum())} of the '
-        f'{len(needed)} are wide enough, or cut the photos into tiles'
+        f'{len(needed)} are wide enough, or train on {"smaller " * bool(tile)}tiles with --tile'
     )
     if 2 * too_small > len(needed):
         raise UserError(message)
     return message
 
 
-def check_learnable(photos: list[Photo], img_size: int, oriented: bool) -> None:
+def check_learnable(photos: list[Photo], img_size: int, oriented: bool, tile: int | None = None) -> None:
     """Warns of objects that are too small to learn, and refuses photos in which they are the majority."""
-    if warning := size_warning(photos, img_size, oriented):
+    if warning := size_warning(photos, img_size, oriented, tile):
         log.warning(warning)

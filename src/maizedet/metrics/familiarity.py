@@ -11,6 +11,7 @@ from maizedet.core.progress import track
 from maizedet.core.sampling import evenly_spread
 from maizedet.core.threads import prefetched
 from maizedet.labels import Photo
+from maizedet.labels.sample_tiles import SampleTile, sample_inputs
 from maizedet.runtime import ModelInfo
 from maizedet.runtime.feature_summary import Features, FeatureSummary, Gaussian
 
@@ -29,12 +30,12 @@ BY_CHANCE, MOST_WIDENING = 1.15, 1.25
 
 
 def photo_features(
-    pooler: Pooler, info: ModelInfo, photos: Sequence[Photo], aspect_ratios: Sequence[float] = ()
+    pooler: Pooler, info: ModelInfo, photos: Sequence[Photo | SampleTile], aspect_ratios: Sequence[float] = ()
 ) -> Iterator[list[Features]]:
     """Each photo's features as ``predict`` sees it, and then those of a crop to the next aspect ratio, if any."""
     decoded, ratios = prefetched(lambda photo: photo.pixels(info.img_size), photos), cycle(aspect_ratios)
     for photo, pixels in zip(track(photos, 'summarising photos'), decoded, strict=True):
-        views = [info.letterbox(photo.header.size).apply(pixels)]
+        views = [info.letterbox(photo.size).apply(pixels)]
         if aspect_ratios:
             crop = _cropped(pixels, next(ratios))
             views.append(info.letterbox((crop.shape[1], crop.shape[0])).apply(crop))
@@ -52,16 +53,20 @@ def _is_finite(features: Features) -> bool:
     return all(np.isfinite(group).all() for group in features)
 
 
-def summarise(pooler: Pooler, info: ModelInfo, training: list[Photo], validation: list[Photo]) -> FeatureSummary | None:
-    """None where the training photos are too few."""
-    training, validation = evenly_spread(training, MOST_PHOTOS), evenly_spread(validation, MOST_PHOTOS)
+def summarise(
+    pooler: Pooler, info: ModelInfo, trained_on: list[Photo], validated_on: list[Photo]
+) -> FeatureSummary | None:
+    """Of their tiles, for a model that works in tiles. None where those or the training photos are too few."""
+    training, validation = (
+        sample_inputs(photos, info.tile, info.img_size, MOST_PHOTOS) for photos in (trained_on, validated_on)
+    )
     views = [views for views in photo_features(pooler, info, training, COMMON_SHAPES) if _is_finite(views[0])]
     if len(views) < FEWEST_PHOTOS:
         return None
     groups, held_out = fit_groups([[view for view in photo if _is_finite(view)] for photo in views])
     summary = FeatureSummary(groups, [1.0], [0.0])
 
-    def distances(photos: list[Photo], *aspect_ratios: float) -> np.ndarray:
+    def distances(photos: Sequence[Photo | SampleTile], *aspect_ratios: float) -> np.ndarray:
         """A row for each photo whose views all have features."""
         rows = [
             [summary.distance(np.concatenate(view)) for view in views]
@@ -71,7 +76,7 @@ def summarise(pooler: Pooler, info: ModelInfo, training: list[Photo], validation
         return table[np.isfinite(table).all(axis=1)]
 
     limit = choose_limit(held_out, distances(validation)[:, 0])
-    ratios = [photo.header.size[0] / photo.header.size[1] for photo in (*training, *validation)]
+    ratios = [photo.size[0] / photo.size[1] for photo in (*training, *validation)]
     limits = dict.fromkeys((min(ratios), max(ratios)), limit)
     for ratio in EXTREME_SHAPES:
         if not min(ratios) <= ratio <= max(ratios):

@@ -6,6 +6,7 @@ from maizedet.core.postprocess import SCORE_FLOOR, detection_limit
 from maizedet.core.progress import track
 from maizedet.core.results import Result
 from maizedet.core.threads import prefetched
+from maizedet.core.windows import TileSetting
 from maizedet.labels import Photo
 from maizedet.runtime import Network, Predictor
 
@@ -18,20 +19,24 @@ def limit_for(photos: list[Photo]) -> int:
 
 
 def predict_photos(
-    network: Network, photos: list[Photo], score_thr: float | None = None, limit: int | None = None
+    network: Network,
+    photos: list[Photo],
+    score_thr: float | None = None,
+    limit: int | None = None,
+    tile: TileSetting = 'auto',
 ) -> Iterator[Result]:
     """Each photo's detections of all classes down to the score floor, as mAP needs them.
 
     The limit never drops one that passes ``score_thr``, which by default is the model's own.
     """
     score_thr, limit = network.info.score_thr if score_thr is None else score_thr, limit or limit_for(photos)
-    limited = Predictor(network, min(SCORE_FLOOR, score_thr), all_classes=True, max_detections=limit)
+    limited = Predictor(network, min(SCORE_FLOOR, score_thr), all_classes=True, max_detections=limit, tile=tile)
     unlimited = Predictor(network, score_thr, all_classes=True)
-    decoded = prefetched(lambda photo: photo.pixels(network.info.img_size), photos)
-    for photo, pixels in zip(track(photos, 'testing'), decoded, strict=True):
-        result = limited.detect(photo.name, pixels, photo.header.size)
+    prepared = prefetched(lambda photo: limited.prepare(photo, photos), photos)
+    for photo, ready in zip(track(photos, 'testing'), prepared, strict=True):
+        result = limited.detect_prepared(ready)[0]
         if len(result) == limit and result.scores[-1] >= score_thr:
-            result = unlimited.detect(photo.name, pixels, photo.header.size)
+            result = unlimited.detect_prepared(limited.prepare(photo))[0]
         yield result
 
 

@@ -49,7 +49,12 @@ def predicted_instances(
     instances = []
     for meta, cell_boxes, cell_scores in zip(metas, *(part.detach().cpu().numpy() for part in dense), strict=True):
         selected = select_boxes(cell_boxes, cell_scores, placement(meta, rescale), SCORE_FLOOR, nms_iou, max_detections)
-        boxes, scores, labels = map(torch.from_numpy, selected)
-        bboxes = RotatedBoxes(boxes.float()) if cell_boxes.shape[1] == 5 else bbox_cxcywh_to_xyxy(boxes[:, :4].float())
-        instances.append(InstanceData(bboxes=bboxes, scores=scores.float(), labels=labels))
+        instances.append(as_instances(*selected, oriented=cell_boxes.shape[1] == 5))
     return instances
+
+
+def as_instances(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, oriented: bool) -> InstanceData:
+    """From our (N, 5) boxes."""
+    values = torch.from_numpy(boxes).float()
+    bboxes = RotatedBoxes(values) if oriented else bbox_cxcywh_to_xyxy(values[:, :4])
+    return InstanceData(bboxes=bboxes, scores=torch.from_numpy(scores).float(), labels=torch.from_numpy(labels))

@@ -1,5 +1,6 @@
 """Where ``predict`` puts its results: standard output, or a file that keeps what is finished."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -21,6 +22,7 @@ Item = TypeVar('Item')
 
 # The first result of a camera, in JSON Lines or under a CSV heading.
 CAMERA_RESULTS = re.compile(rb'\{"image": "camera/\d+"|.*\r\ncamera/\d+,')
+MAP_HEADING = json.dumps({'type': 'FeatureCollection', **stamp('predict')}).encode().rstrip(b'}')
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Layout:
 
 
 def is_predict_output(file: BinaryIO) -> bool:
-    if starts_with(*results_csv.HEADERS)(file):
+    if starts_with(*results_csv.HEADERS, MAP_HEADING)(file):
         return True
     file.seek(0)
     return written_by('predict')(file)

@@ -101,9 +101,13 @@ class FeatureSummary:
         (low, high), (start, end) = self.aspect_ratios[above - 1 : above + 1], self.limits[above - 1 : above + 1]
         return start + (end - start) * log(aspect_ratio / low) / log(high / low)
 
-    def is_unfamiliar(self, values: np.ndarray, aspect_ratio: float) -> bool | None:
-        """None for a photo that is too narrow to tell."""
+    def strangeness(self, values: np.ndarray, aspect_ratio: float) -> float | None:
+        """A photo's distance as a share of its limit. None for one that is too narrow to tell."""
         if not self.aspect_ratios[0] / SHAPE_TOLERANCE <= aspect_ratio <= self.aspect_ratios[-1] * SHAPE_TOLERANCE:
             return None
         distance = self.distance(values)
-        return None if isnan(distance) else distance > self.limit(aspect_ratio)
+        return None if isnan(distance) else distance / max(self.limit(aspect_ratio), 1 / MAX_VALUE)
+
+    def is_unfamiliar(self, values: np.ndarray, aspect_ratio: float) -> bool | None:
+        strangeness = self.strangeness(values, aspect_ratio)
+        return None if strangeness is None else strangeness > 1

@@ -7,8 +7,10 @@ from typing import Any
 
 from maizedet.core.errors import UserError
 from maizedet.core.letterbox import MAX_IMG_SIZE, MAX_PADDING, SIZE_MULTIPLE, Letterbox
+from maizedet.core.windows import aligned
 
 from .feature_summary import FeatureSummary
+from .working_scale import WorkingScale
 
 # The fields that files hold under another key.
 STORED_KEYS = {'padding': 'margin', 'initialisation': 'start'}
@@ -22,7 +24,7 @@ class ModelInfo:
     ``initialisation`` and ``epochs`` say how it was trained. An export records ``parameters`` and ``gflops``, which
     its graph does not show. ``photo_rates`` has, by class, the validation photos that these weights find and falsely
     flag at ``score_thr``; it is empty where that was not measured. Only a model with a ``feature_summary`` can tell
-    unfamiliar photos.
+    unfamiliar photos, and only one with a ``working_scale`` chooses tiles by itself.
     """
 
     classes: list[str]
@@ -41,6 +43,7 @@ class ModelInfo:
     gflops: float = 0.0
     photo_rates: dict[str, dict[str, float | None]] = field(default_factory=dict)
     feature_summary: FeatureSummary | None = None
+    working_scale: WorkingScale | None = None
 
     def __post_init__(self) -> None:
         lists = self.classes, self.trained_on, self.validated_on
@@ -64,6 +67,12 @@ class ModelInfo:
     def letterbox(self, size: tuple[int, int]) -> Letterbox:
         return Letterbox(*size, self.img_size, self.padding, self.square)
 
+    @property
+    def tile(self) -> int | None:
+        """The side, in a photo's pixels, of the crops that it was trained on. None if those were whole photos."""
+        working = self.working_scale
+        return aligned(self.img_size / working.scale) if working and working.tiled else None
+
     def to_dict(self) -> dict[str, Any]:
         return {STORED_KEYS.get(name, name): value for name, value in asdict(self).items()}
 
@@ -73,6 +82,8 @@ class ModelInfo:
         fields = {names.get(key, key): value for key, value in stored.items()}
         if fields.get('feature_summary') is not None:
             fields['feature_summary'] = FeatureSummary.from_dict(fields['feature_summary'])
+        if fields.get('working_scale') is not None:
+            fields['working_scale'] = WorkingScale(**fields['working_scale'])
         return cls(**fields)
 
 

@@ -1,32 +1,33 @@
 """From a photo to its result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from maizedet.core.boxes import to_corners
 from maizedet.core.errors import UnreadablePhotos, UserError, check_all_read
 from maizedet.core.postprocess import Placement, best_class_mask, check_threshold, select_boxes
+from maizedet.core.rasters import Picture, Raster
 from maizedet.core.results import Result
 from maizedet.core.threads import prefetched
+from maizedet.core.windows import Size, TileSetting, Window
 
-from .model_info import ModelInfo
+from .network import Network
+from .seams import Detections
 from .sources import Frame, Source, frames
+from .tile_choice import TileChooser
+from .tiles import detect_in_tiles
 
-Loaded = tuple[np.ndarray, tuple[int, int]]
 
+class Prepared(NamedTuple):
+    """A photo that is ready for the network, and the side of its tiles if it has any."""
 
-class Network(Protocol):
-    info: ModelInfo
-    threads: int
-
-    def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, ...]:
-        """Boxes and class scores for one letterboxed RGB image, of at least the cells that reach ``score_thr``.
-
-        The image's pooled features follow them as one vector, if ``info`` has a feature summary.
-        """
+    name: str
+    raster: AbstractContextManager[Raster]
+    tile: int | None
 
 
 class Predictor:
@@ -37,6 +38,7 @@ class Predictor:
         score_thr: The lowest score that is reported. By default, the model's own.
         all_classes: Reports every class that passes the threshold on an object, as mAP needs, and not only the best.
         max_detections: Keeps only so many of a photo's best detections. By default, all.
+        tile: ``auto``, ``off``, or a tile's side in pixels of the photo.
     """
 
     def __init__(
@@ -45,8 +47,9 @@ class Predictor:
         score_thr: float | None = None,
         all_classes: bool = False,
         max_detections: int | None = None,
+        tile: TileSetting = 'auto',
     ) -> None:
-        self.network, self.info = network, network.info
+        self.network, self.info, self.tiles = network, network.info, TileChooser(network, tile)
         self.all_classes, self.max_detections = all_classes, max_detections
         self.score_thr = self.info.score_thr if score_thr is None else score_thr
         check_threshold(self.score_thr)
@@ -73,31 +76,64 @@ class Predictor:
         """
         return (result for result, _, _ in self.run(frames(source)))
 
-    def run(self, series: Iterator[Frame] | list[Frame]) -> Iterator[tuple[Result, Frame, np.ndarray]]:
-        """Each readable frame's result, with the frame and the pixels that were decoded for it.
+    def run(
+        self, series: Iterator[Frame] | list[Frame], among: Sequence[Frame] = ()
+    ) -> Iterator[tuple[Result, Frame, np.ndarray]]:
+        """Each readable frame's result, with the frame and its pixels, which may be reduced.
 
         Args:
             series: The frames. Those of a list are decoded ahead of the network.
+            among: All the photos of the job, which decide the tiles, where ``series`` is only a part of them.
         """
+        among = among or (series if isinstance(series, list) else ())
 
-        def load(frame: Frame) -> tuple[Frame, Loaded | UserError]:
+        def prepare(frame: Frame) -> tuple[Frame, Prepared | UserError]:
             try:
-                return frame, frame.load(self.info.img_size)
+                return frame, self.prepare(frame, among)
             except UserError as error:
                 return frame, error
 
         failures, total = [], 0
         # A live frame must not wait for the one after it.
-        for frame, loaded in prefetched(load, series) if isinstance(series, list) else map(load, series):
+        for frame, prepared in prefetched(prepare, series) if isinstance(series, list) else map(prepare, series):
             total += 1
-            if isinstance(loaded, UserError):
-                failures.append(str(loaded))
+            if isinstance(prepared, UserError):
+                failures.append(str(prepared))
+                continue
+            try:
+                result, pixels = self.detect_prepared(prepared)
+            except UnreadablePhotos as error:  # a large TIFF is read only now
+                failures.append(str(error))
             else:
-                yield replace(self.detect(frame.name, *loaded), time=frame.time), frame, loaded[0]
+                yield replace(result, time=frame.time), frame, pixels
         check_all_read(failures, total)
 
+    def prepare(self, picture: Picture, among: Sequence[Picture] = ()) -> Prepared:
+        """Chooses a photo's tiles and decodes it, which another thread can do ahead of the network.
+
+        Args:
+            picture: A frame or a labelled photo.
+            among: The photos that come with it, as evidence for the choice.
+        """
+        tile = self.tiles.side_for(picture, among)
+        return Prepared(picture.name, picture.raster(self.info.img_size / (tile or max(picture.size))), tile)
+
+    def detect_prepared(self, prepared: Prepared) -> tuple[Result, np.ndarray]:
+        """The result, and the photo's pixels, which may be reduced.
+
+        Args:
+            prepared: From ``prepare``.
+        """
+        with prepared.raster as raster:
+            if not prepared.tile:
+                pixels = raster.read(Window(0, 0, *raster.size), self.info.img_size)
+                return self.detect(prepared.name, pixels, raster.size), pixels
+            tiled = detect_in_tiles(self.network, raster, prepared.tile, self.score_thr, self.max_detections)
+        result = self._result(prepared.name, raster.size, tiled.detections, tiled.unfamiliar)
+        return replace(result, tile=prepared.tile), tiled.overview
+
     def detect(self, name: str, pixels: np.ndarray, size: tuple[int, int]) -> Result:
-        """The result for one decoded photo.
+        """The result for one decoded photo, taken whole.
 
         Args:
             name: What the result calls the photo.
@@ -115,22 +151,21 @@ class Predictor:
             candidates: The network's boxes and class scores, and any pooled features.
             letterbox: How the photo lay on the network's input.
         """
-        boxes, scores, labels = select_boxes(
+        found = select_boxes(
             candidates[0], candidates[1], letterbox, self.score_thr, self.info.nms_iou, self.max_detections
         )
-        if not self.all_classes:
-            best = best_class_mask(boxes, scores, labels)
-            boxes, scores, labels = boxes[best], scores[best], labels[best]
-        names = [self.info.classes[label] for label in labels]
-        size, corners = (letterbox.width, letterbox.height), to_corners(boxes)
-        summary, features = self.info.feature_summary, candidates[2:]
+        size, summary, features = (letterbox.width, letterbox.height), self.info.feature_summary, candidates[2:]
         unfamiliar = summary.is_unfamiliar(features[0], size[0] / size[1]) if summary and features else None
+        return self._result(name, size, Detections(*found), unfamiliar)
+
+    def _result(self, name: str, size: Size, found: Detections, unfamiliar: bool | None) -> Result:
+        boxes, scores, labels = found if self.all_classes else found.select(best_class_mask(*found))
         return Result(
             name,
             *size,
-            names,
+            [self.info.classes[label] for label in labels],
             scores,
-            corners,
+            to_corners(boxes),
             self.info.oriented,
             model_score_thr=self.info.score_thr,
             unfamiliar=unfamiliar,

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from maizedet.core.errors import UserError, brief
 from maizedet.core.files import PathLike, absolute
 from maizedet.core.images import SUFFIXES, from_array, from_pillow, read_header, read_image
 from maizedet.core.progress import log
+from maizedet.core.rasters import Decoded, Raster, open_raster
 from maizedet.core.scanning import is_photo, walk
 from maizedet.zoo import SUFFIXES as MODEL_SUFFIXES
 
@@ -36,6 +39,16 @@ class Frame:
             return self.pixels, (self.pixels.shape[1], self.pixels.shape[0])
         pixels, header = read_image(self.path, long_side)
         return pixels, header.size
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        return read_header(self.path).size if self.pixels is None else (self.pixels.shape[1], self.pixels.shape[0])
+
+    def raster(self, scale: float) -> AbstractContextManager[Raster]:
+        """For reading windows at up to this scale."""
+        if self.pixels is None:
+            return open_raster(self.path, self.size, scale)
+        return nullcontext(Decoded(self.pixels, self.size))
 
     def is_readable(self) -> bool:
         try:

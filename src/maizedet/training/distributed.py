@@ -11,6 +11,7 @@ from mmengine.dist import all_gather_object, get_rank, get_world_size, init_dist
 from maizedet.core.errors import UserError
 from maizedet.core.progress import log
 from maizedet.core.results import Result
+from maizedet.core.windows import TileSetting
 from maizedet.hardware import choose_device
 from maizedet.labels import Photo
 from maizedet.metrics.running import limit_for, predict_photos
@@ -47,10 +48,10 @@ def process_group(launcher: str, device: str | None) -> Iterator[int]:
         torch.distributed.destroy_process_group()
 
 
-def predict_shared(network: Network, photos: list[Photo], score_thr: float) -> list[Result]:
+def predict_shared(network: Network, photos: list[Photo], score_thr: float, tile: TileSetting) -> list[Result]:
     """As ``predict_photos``, with each process taking its turn at a photo. Each gets all results."""
     processes = get_world_size()
     shares = all_gather_object(
-        list(predict_photos(network, photos[get_rank() :: processes], score_thr, limit_for(photos)))
+        list(predict_photos(network, photos[get_rank() :: processes], score_thr, limit_for(photos), tile))
     )
     return [shares[index % processes][index // processes] for index in range(len(photos))]

@@ -17,6 +17,7 @@ from maizedet.registry import HOOKS
 from .adopting import datasets_of, is_foreign
 from .recipe import fill_recipe
 from .shorthands import DEFAULT_BATCH, OTHER_DATA
+from .tiling import epoch_length, fill_tile
 
 # The settings of MMDetection's transforms that are sizes in pixels.
 SIZE_KEYS = ('scale', 'scales', 'size', 'img_scale', 'crop_size', 'border', 'random_size_range')
@@ -43,7 +44,8 @@ def fill(
     _fill_classes(config, data['train'].classes)
     fill_box_type(config)
     fill_img_size(config, photos)
-    fill_recipe(config, len(photos) * train.get('repeat', 1), processes)
+    fill_tile(config, photos)
+    fill_recipe(config, epoch_length(train, photos), processes)
     config.train_dataloader.setdefault('num_workers', workers)
     for role in datasets_of(config):
         loader = config[f'{role}_dataloader']

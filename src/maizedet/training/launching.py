@@ -31,6 +31,7 @@ FLAGS = {
     'data': ('data_root', str),
     'epochs': ('train_cfg.max_epochs', int),
     'img_size': ('img_size', int),
+    'tile': ('tile', str),
     'batch_size': ('train_dataloader.batch_size', int),
     'seed': ('randomness.seed', int),
     'init': ('init', str),

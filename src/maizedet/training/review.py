@@ -18,6 +18,7 @@ from maizedet.labels.sizes import check_learnable
 from maizedet.models.heads.predictions import BINS
 
 from .adopting import datasets_of
+from .tiling import epoch_length, tile_of
 
 # A cell of the coarsest level reaches so far to each side.
 LONGEST_SIDE = 2 * (BINS - 1) * 32
@@ -32,9 +33,15 @@ def review(config: Config, data: dict[str, LabelledSet], processes: int) -> None
     _review_classes(data['train'], photos['train'], oriented)
     if lacking := background_warning(photos['train'], photos['val']):
         log.warning(lacking)
-    check_learnable(photos['train'], datasets['train'].img_size, oriented)
+    train, length = datasets['train'], epoch_length(datasets['train'], photos['train'])
+    if tile := tile_of(train):
+        log.info(
+            f'working scale {train.img_size / tile:.2g}: training on crops of {tile} pixels, {length} in an epoch, and '
+            'validating whole photos in tiles. --tile overrides that'
+        )
+    check_learnable(photos['train'], train.img_size, oriented, tile)
     _review_limits(config, photos['train'], oriented)
-    _review_schedule(config, ceil(len(photos['train']) * datasets['train'].get('repeat', 1) / processes))
+    _review_schedule(config, ceil(length / processes))
     if any(not step.get('keep_ratio') for step in of_type(datasets['val'], 'Resize')):
         log.warning('the validation pipeline stretches photos, which `predict` does not; set keep_ratio=True in Resize')
     for key in ('model_wrapper_cfg', 'sync_bn', 'find_unused_parameters'):
@@ -55,9 +62,10 @@ def _review_classes(dataset: LabelledSet, photos: list[Photo], oriented: bool) -
 def _review_limits(config: Config, photos: list[Photo], oriented: bool) -> None:
     """What the network cannot express, however it is trained."""
     img_size, most = config.train_dataloader.dataset.img_size, max(len(photo.objects) for photo in photos)
-    if (cap := detection_cap(config.model)) and most > cap:
+    tile = tile_of(config.train_dataloader.dataset)
+    if (cap := detection_cap(config.model)) and most > cap and not tile:
         raise UserError(f"a photo has {most} objects, and the model's max_per_img or num_queries is {cap}; raise it")
-    if type_name(config.model) == 'YOLODetector' and img_size > LONGEST_SIDE:
+    if type_name(config.model) == 'YOLODetector' and img_size > LONGEST_SIDE and not tile:
         sides = [
             side * img_size / max(photo.header.size)
             for photo in photos

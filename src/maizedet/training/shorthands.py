@@ -16,6 +16,7 @@ SHORTHANDS = {
     'exif_frame': ('exif_frame', ROLES),
     'label_format': ('label_format', ROLES),
     'img_size': ('img_size', ('train', 'val')),
+    'tile': ('tile', ('train',)),
     'padding': ('padding', ('val',)),
     'train_pipeline': ('pipeline', ('train',)),
     'test_pipeline': ('pipeline', ('val', 'test')),

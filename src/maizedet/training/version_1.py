@@ -81,6 +81,7 @@ def _translated(identity: dict[str, Any], checkpoint: Checkpoint, saved: dict[st
         or value_at(saved, 'train_dataloader.dataset.data_root'),
         **{key: flags.get(key) or saved.get(key) for key in ('exif_frame', 'label_format')},
         'img_size': old['img_size'],
+        'tile': 'off',
         'padding': old['margin'],
         'init': 'none',
         'randomness.seed': old['seed'],

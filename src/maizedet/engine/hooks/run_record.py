@@ -15,6 +15,7 @@ from maizedet.datasets.photo_dataset import DEFAULT_IMG_SIZE
 from maizedet.metrics.evaluation import FALLBACK_THRESHOLD
 from maizedet.metrics.photo_rates import PhotoRates
 from maizedet.runtime import ModelInfo
+from maizedet.runtime.working_scale import working_scale_of
 
 from ..metric import DetectionMetric
 from .initialisation import InitHook
@@ -74,6 +75,7 @@ def model_info(runner: Runner, description: Description, initialisation: InitHoo
         validated_on=sorted(validated_on),
         initialisation=initialisation.name,
         epochs=runner.max_epochs,
+        working_scale=working_scale_of(train.photos, val.img_size, train.tile),
     )
 
 
