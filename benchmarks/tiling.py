@@ -102,7 +102,7 @@ def beside_sahi(options: argparse.Namespace, photos: list[Photo], work: Path) ->
     subprocess.run([python, '-m', 'pip', 'install', '--quiet', SAHI], check=True)
 
     def peer(*words: object) -> str:
-        variables, arguments = peer_variables(work / 'settings'), [python, SAHI_SCRIPT, *map(str, words)]
+        variables, arguments = peer_variables(work / 'settings'), [str(word) for word in (python, SAHI_SCRIPT, *words)]
         return subprocess.run(arguments, env=variables, cwd=work, stdout=subprocess.PIPE, text=True, check=True).stdout
 
     network = 'yolo11n-obb' if info.oriented else 'yolo11n'

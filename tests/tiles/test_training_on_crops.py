@@ -73,7 +73,7 @@ def test_tiny_objects_train_to_a_useful_model_that_test_agrees_with(field, cli, 
     assert '--tile' in (stopped := cli('train', 'yolo11', '--data', field, '--tile', 'off', *options)).err
     assert stopped.status == 1
 
-    settings = ['--epochs', 8, '--tile', 128, '--work-dir', tmp_path, '--cfg-options', 'train_cfg.val_interval=8']
+    settings = ['--epochs', 14, '--tile', 128, '--work-dir', tmp_path, '--cfg-options', 'train_cfg.val_interval=14']
     run = cli('train', 'edge', '--data', field, '--batch-size', 4, *options, *settings)
     assert (run.status, 'working scale 0.75' in run.err, contents(field)) == (0, True, before)
     detector, report = maizedet.Detector(tmp_path / 'best.pth'), maizedet.test(tmp_path / 'best.pth', field)
