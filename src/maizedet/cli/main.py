@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from maizedet.core.errors import UserError
 from maizedet.version import __version__
 
-from . import data, deployment, evaluation, experiments, field, prediction, training
+from . import data, deployment, evaluation, experiments, field, prediction, survey, training
 from .options import import_custom
 
 INTERRUPTED = 130
@@ -21,7 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog='maizedet', description='PGi-YOLO and YOLOv11-MPD: detectors for maize.')
     parser.add_argument('--version', action='version', version=f'maizedet {__version__}')
     commands = parser.add_subparsers(title='commands', metavar='COMMAND', required=True)
-    for group in (training, evaluation, prediction, experiments, deployment, field, data):
+    for group in (training, evaluation, prediction, survey, experiments, deployment, field, data):
         group.add_commands(commands)
     return parser
 

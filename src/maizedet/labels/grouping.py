@@ -19,22 +19,32 @@ def group_names(photos: list[Photo], group_by: str) -> list[str]:
     """Each photo's folder, or the part of its path that a regular expression matches or captures."""
     if group_by == 'folder':
         return [own_folder(photo) or PurePosixPath(photo.name).parent.as_posix() for photo in photos]
-    try:
-        matches = [re.search(group_by, photo.name) for photo in photos]
-    except re.error as error:
-        raise UserError(
-            f'--group-by is "folder" or a regular expression, and "{group_by}" is neither ({error})'
-        ) from None
-    names = [match and ' '.join(filter(None, match.groups() or [match[0]])) for match in matches]
+    names = matched_names([photo.name for photo in photos], group_by)
     if unmatched := [photo.name for photo, name in zip(photos, names, strict=True) if not name]:
         raise UserError(f'--group-by "{group_by}" does not match {brief(unmatched)}')
     return [name for name in names if name]
+
+
+def matched_names(paths: Iterable[str], pattern: str) -> list[str | None]:
+    """The part of each path that the pattern matches or captures, if any."""
+    try:
+        matches = [re.search(pattern, path) for path in paths]
+    except re.error as error:
+        raise UserError(
+            f'--group-by is "folder" or a regular expression, and "{pattern}" is neither ({error})'
+        ) from None
+    return [(match and ' '.join(filter(None, match.groups() or [match[0]]))) or None for match in matches]
 
 
 def own_folder(photo: Photo) -> str:
     """Without the folders of the layout, as ``train/images/north`` and ``val/images/north`` are one field."""
     parts = PurePosixPath(photo.name).parent.parts
     return '/'.join(part for part in parts if not split_word(part) and part.casefold() != 'images')
+
+
+def natural_order(name: str) -> str:
+    """A key that sorts plot 2 before plot 10."""
+    return re.sub(r'\d+', lambda digits: digits[0].zfill(12), name)
 
 
 def gathered(keys: Iterable[Key], items: Iterable[Item]) -> dict[Key, list[Item]]:

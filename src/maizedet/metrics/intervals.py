@@ -48,5 +48,10 @@ def _interval(values: np.ndarray, units: float) -> list[float]:
         ratio = (standard_errors_needed(units) * deviation) ** 2 / variance
     else:
         ratio = student_t(max(units - 1, 1)) ** 2 / units
-    centre, half = (value + ratio / 2) / (1 + ratio), (ratio * variance + ratio**2 / 4) ** 0.5 / (1 + ratio)
+    return wilson(value, ratio)
+
+
+def wilson(value: float, ratio: float) -> list[float]:
+    """The ends of a share's interval. ``ratio`` is the square of the critical value over the number of tosses."""
+    centre, half = (value + ratio / 2) / (1 + ratio), (ratio * value * (1 - value) + ratio**2 / 4) ** 0.5 / (1 + ratio)
     return [max(0.0, min(value, centre - half)), min(1.0, max(value, centre + half))]

@@ -47,9 +47,10 @@ def _caption(text: str, colour: tuple[int, ...], size: int) -> Image.Image:
     return tag
 
 
-def outline(canvas: np.ndarray, ring: np.ndarray, colour: tuple[int, ...]) -> None:
+def outline(canvas: np.ndarray, ring: np.ndarray, colour: tuple[int, ...], thickness: int | None = None) -> None:
     fixed_point = ((ring - 0.5) * 16).round().astype(np.int32)
-    cv2.polylines(canvas, [fixed_point], True, colour, max(1, round(max(canvas.shape) / 450)), cv2.LINE_AA, shift=4)
+    thickness = thickness or max(1, round(max(canvas.shape) / 450))
+    cv2.polylines(canvas, [fixed_point], True, colour, thickness, cv2.LINE_AA, shift=4)
 
 
 def captioned(pixels: np.ndarray, lines: list[str], size: int = 16) -> np.ndarray:

@@ -4,7 +4,9 @@ import csv
 import html
 import io
 import re
+from collections.abc import Sequence
 from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
 from typing import BinaryIO
 
@@ -60,12 +62,19 @@ def as_latex(rows: Rows, notes: list[str]) -> str:
     return '\n'.join([*comments, rf'\begin{{tabular}}{{l{"r" * (len(rows[0]) - 1)}}}', *body, r'\end{tabular}']) + '\n'
 
 
-def as_html(rows: Rows) -> str:
+def as_html(rows: Rows, row_tags: Sequence[list[str]] = ()) -> str:
+    """``row_tags`` are for a page's filters, one list for each row under the headings."""
+    marks = ['', *(f' data-tags="{" ".join(tags)}"' for tags in row_tags)]
     lines = [
-        ''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in row)
-        for row, tag in zip(rows, ['th', *['td'] * len(rows)], strict=False)
+        f'<tr{mark}>' + ''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in row) + '</tr>'
+        for row, tag, mark in zip(rows, chain(['th'], repeat('td')), chain(marks, repeat('')), strict=False)
     ]
-    return '<div class="wide"><table>' + ''.join(f'<tr>{line}</tr>' for line in lines) + '</table></div>'
+    return f'<div class="wide"><table>{"".join(lines)}</table></div>'
+
+
+def save_csv(rows: Rows, path: Path) -> None:
+    with atomic_write(path) as file:
+        file.write(as_csv(rows, []).encode('utf-8', 'backslashreplace'))
 
 
 def check_sheets(prefix: Path) -> None:

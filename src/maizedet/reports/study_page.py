@@ -1,6 +1,5 @@
 """A study's report: one HTML file that needs no other, and runs no script."""
 
-import base64
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from maizedet.metrics.running import evaluate_results
 from .curves import draw_confusion, epoch_scale
 from .figures import figure
 from .mistakes import KEY, draw_panel
+from .page import image_tag
 from .sheets import as_html
 from .study_table import Run, StudyTable
 
@@ -48,15 +48,16 @@ def write_page(title: str, summary: StudyTable, runs: Runs, photos: list[Photo],
     confusions = []
     for position, (name, evaluation) in enumerate(first.items(), start=1):
         draw_confusion(evaluation, plot := plots / f'confusion_{position}.png')
-        confusions.append(f'<figure><figcaption>{escape(name)}</figcaption>{_image(plot.read_bytes(), name)}</figure>')
+        picture = image_tag(plot.read_bytes(), name)
+        confusions.append(f'<figure><figcaption>{escape(name)}</figcaption>{picture}</figure>')
     parts = [
         f'{HEAD}<title>{escape(title)}</title><h1>{escape(title)}</h1>',
         *map(as_html, filter(None, (summary.rows, summary.fold_rows))),
         *(f'<p>{escape(note)}</p>' for note in summary.notes),
         '<h2>Training</h2><p>Means over the runs. Losses compare only within a family of models and a recipe.</p>',
-        _image(_draw_training(runs, plots / 'training.png'), 'training curves'),
+        image_tag(_draw_training(runs, plots / 'training.png'), 'training curves'),
         '<h2>Precision, recall and latency</h2>',
-        _image(
+        image_tag(
             _draw_trade_offs(runs, first, summary.oriented, plots / 'trade_offs.png'), 'precision, recall and latency'
         ),
         '<h2>Confusion</h2><p>The first run of each model.</p>',
@@ -66,11 +67,6 @@ def write_page(title: str, summary: StudyTable, runs: Runs, photos: list[Photo],
     ]
     with atomic_write(path) as file:
         file.write('\n'.join(parts).encode('utf-8', 'backslashreplace'))
-
-
-def _image(content: bytes, description: str) -> str:
-    kind = 'png' if content.startswith(b'\x89PNG') else 'jpeg'
-    return f'<img alt="{escape(description)}" src="data:image/{kind};base64,{base64.b64encode(content).decode()}">'
 
 
 def _style(position: int) -> dict[str, Any]:
@@ -125,6 +121,6 @@ def _detections(runs: Runs, photos: list[Photo], index: int) -> str:
     for name, (run, *_) in runs.items():
         result = run.results[index].at_threshold(run.facts.score_thr or 0)
         panels.append(
-            f'<figure>{_image(encode_jpeg(draw_panel(pixels, result, photo, name, PANEL_SIDE)), name)}</figure>'
+            f'<figure>{image_tag(encode_jpeg(draw_panel(pixels, result, photo, name, PANEL_SIDE)), name)}</figure>'
         )
     return f'<h3>{escape(photo.name)}</h3>{"".join(panels)}'
