@@ -1,6 +1,7 @@
 """``export --layout yolo``, read as another tool would: by OpenCV's dnn, with a decoder that follows the docs."""
 
 import ast
+import re
 from pathlib import Path
 
 import cv2
@@ -17,9 +18,9 @@ from support import ROWS_MODEL, assert_same_results, on_the_board, same_corners,
 @pytest.fixture(scope='module')
 def rows_yaml(made_once):
     def export(folder):
-        maizedet.export_model(ROWS_MODEL, folder / 'rows.onnx', layout='yolo', threads=1)
+        maizedet.export_model(ROWS_MODEL, folder / '北区 rows.onnx', layout='yolo', threads=1)
 
-    return made_once('yolo-layout', export) / 'rows.yaml'
+    return made_once('yolo-layout', export) / '北区 rows.yaml'
 
 
 def detect_with_opencv(yaml_path, bgr, side):
@@ -66,6 +67,10 @@ def test_opencv_gives_the_checkpoints_best_axis_aligned_box(name):
     assert same_corners(corners.clip(0, 96), result.corners[0], 0.1)
     metadata = {entry.key: entry.value for entry in onnx.load('model.onnx').metadata_props}
     assert (metadata['task'], ast.literal_eval(metadata['names'])) == ('detect', dict(enumerate(classes)))
+
+
+def test_the_models_name_is_one_that_x_anylabeling_accepts(rows_yaml):
+    assert re.fullmatch(r'[a-z0-9._-]+', yaml.safe_load(rows_yaml.read_bytes())['name'])
 
 
 def test_every_shape_is_fixed(rows_yaml):

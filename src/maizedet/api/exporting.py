@@ -132,7 +132,7 @@ def export_model(
         report.notes.append(f'wrote {report.path}: {len(content) / 1e6:.1f} MB, {info.img_size} px')
         if yaml_path:
             with atomic_write(yaml_path) as file:
-                file.write(anylabeling_yaml(report.path, info))
+                file.write(anylabeling_yaml(report.path, content, info))
             report.notes.append(f'wrote {yaml_path}, which X-AnyLabeling loads as a custom model')
     return report
 

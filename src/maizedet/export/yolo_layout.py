@@ -1,5 +1,6 @@
 """The dense, fixed-shape graph that tools for YOLO11 expect, and the file with which X-AnyLabeling loads it."""
 
+import hashlib
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -62,11 +63,11 @@ def _with_constants_folded(graph: onnx.ModelProto) -> onnx.ModelProto:
         return onnx.load(options.optimized_model_filepath)
 
 
-def anylabeling_yaml(graph_path: Path, info: ModelInfo) -> bytes:
+def anylabeling_yaml(graph_path: Path, content: bytes, info: ModelInfo) -> bytes:
     """For a file beside the graph. It names that by a relative path, so the two can move together."""
     settings = {
         'type': 'yolo11_obb' if info.oriented else 'yolo11',
-        'name': graph_path.stem,
+        'name': f'maizedet-{hashlib.sha256(content).hexdigest()[:12]}',  # it refuses spaces here, which a file may have
         'display_name': graph_path.stem,
         'provider': 'maizedet',
         'model_path': graph_path.name,
