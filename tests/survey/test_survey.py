@@ -89,7 +89,7 @@ def test_stored_results_give_the_models_counts_and_another_threshold_no_correcti
 
 def test_counts_worked_by_hand(cli):
     store(
-        stored_line('A/1.jpg', ('rust', 0.9, 0), ('rust', 0.6, 20), ('blight', 0.7, 0)),  # blight is a second class
+        stored_line('A/1.jpg', ('rust', 0.9, 0), ('rust ', 0.6, 20), ('blight', 0.7, 0)),  # blight is a second class
         stored_line('A/2.jpg', ('rust', 0.4, 0), ('blight', 0.5, 20)),
         stored_line('A/3.jpg'),
         stored_line('A/4.jpg', unfamiliar=True),

@@ -126,7 +126,7 @@ def _polygons(geometry: dict[str, Any] | None, place: str) -> list[Polygon]:
 def _ring(points: list[list[float]], place: str) -> np.ndarray:
     if len(points) < 3 or not all(isinstance(point, list) and len(point) >= 2 for point in points):
         raise LabelError('a ring needs three or more points, each as [longitude, latitude]', place)
-    ring = np.array([[number(point[0]), number(point[1])] for point in points])
+    ring = np.array([[number(value, f'a coordinate of {place}') for value in point[:2]] for point in points])
     if (beyond := ring[(abs(ring) > (180, 90)).any(axis=1)]).size:
         raise _not_degrees(f'{beyond[0].tolist()} is no longitude and latitude', place)
     return ring

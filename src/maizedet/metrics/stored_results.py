@@ -2,11 +2,15 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from maizedet.core.errors import UserError, brief
 from maizedet.core.journal import check_complete
+from maizedet.core.parsing import naming
+from maizedet.core.postprocess import check_threshold
 from maizedet.core.results import Result, read_results
+from maizedet.labels.dataset import clean_name
 
 from .outside_results import HIGH_FLOOR
 
@@ -14,7 +18,7 @@ from .outside_results import HIGH_FLOOR
 def read_verdicts(path: Path, score_thr: float | None) -> tuple[list[Result], float | None]:
     """Each object once, at ``score_thr`` or else the model's own, and that threshold where it is known."""
     check_complete(path)
-    results = list(read_results(path))
+    results = [replace(result, names=list(map(clean_name, result.names))) for result in read_results(path)]
     if not results:
         raise UserError(f'{path} has no results')
     if any(result.time is not None for result in results):
@@ -39,6 +43,9 @@ def _saved_threshold(path: Path) -> float:
 
 def _own_threshold(results: list[Result], path: Path) -> float | None:
     stated = {result.model_score_thr for result in results}
+    with naming(path):
+        for one in stated:
+            check_threshold(one)
     if len(stated) > 1:
         raise UserError(f'{path} joins the results of models with different thresholds; choose one with --score-thr')
     if stated == {None} and any((result.scores <= HIGH_FLOOR).any() for result in results):
