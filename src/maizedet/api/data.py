@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,7 +20,7 @@ from maizedet.labels.sizes import DEFAULT_IMG_SIZE
 from maizedet.labels.splitting import DEFAULT_RATIO, balanced_split, with_splits
 from maizedet.labels.writing import FORMATS, check_new_folder, check_outside, known_format, report_losses, write_dataset
 from maizedet.reports.box_statistics import draw_box_statistics
-from maizedet.reports.drawing import LONG_SIDE, save_on_photo
+from maizedet.reports.drawing import LONG_SIDE, draw_result, save_on_photo
 from maizedet.reports.tables import counts_table
 from maizedet.synthetic.rows import DEFAULT_PHOTOS, write_sample
 
@@ -92,7 +93,8 @@ def show_data(
 
     def draw(photo: Photo) -> Path:
         labels = photo.as_result(oriented=not upright)
-        return save_on_photo(labels, photo.pixels(LONG_SIDE), dataset.classes, Path(out), with_scores=False)
+        by_class = partial(draw_result, classes=dataset.classes, with_scores=False)
+        return save_on_photo(labels, photo.pixels(LONG_SIDE), by_class, Path(out))
 
     paths = map_in_threads(draw, evenly_spread(photos, limit), 'drawing')
     log.info(f'{counted(len(paths), "picture")} in {out}')
