@@ -1,6 +1,6 @@
 """Comparing pictures in a way that survives re-encoding, resizing, brightening, mirroring and quarter turns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 
 import cv2
@@ -50,6 +50,21 @@ def look_alike_between(prints: np.ndarray, others: np.ndarray) -> Iterator[tuple
         own = prints[start : start + BLOCK]
         for row, column in _matches(own, others, _magnitudes(own) @ magnitudes.T):
             yield start + row, column
+
+
+def without_look_alikes(prints: np.ndarray, is_copy: Callable[[int, int], bool]) -> list[int]:
+    """The indices that match no earlier one that was kept, unless ``is_copy`` denies the match.
+
+    Matches do not chain here, so a slow pan keeps a frame each time that the view has changed enough.
+    """
+    magnitudes, kept = _magnitudes(prints), list[int]()
+    kept_prints, kept_magnitudes = np.empty_like(prints), np.empty_like(magnitudes)
+    for index in range(len(prints)):
+        own, likeness = prints[index : index + 1], magnitudes[index : index + 1] @ kept_magnitudes[: len(kept)].T
+        if not (kept and any(is_copy(index, kept[place]) for _, place in _matches(own, kept_prints, likeness))):
+            kept_prints[len(kept)], kept_magnitudes[len(kept)] = prints[index], magnitudes[index]
+            kept.append(index)
+    return kept
 
 
 def _magnitudes(prints: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ class PreLabels(ResumableOutput):
 
     def _gathered(self, count: int) -> LabelledSet:
         results = (result for _, result in zip(range(count), read_results(self.journal.path), strict=False))
-        photos = [_as_photo(result, self.files[result.image]) for result in results if result.image in self.files]
+        photos = [as_pre_labelled(result, self.files[result.image]) for result in results if result.image in self.files]
         return LabelledSet(self.folder, self.classes, photos)
 
     def _remove_half_written_labels(self) -> None:
@@ -59,7 +59,7 @@ class PreLabels(ResumableOutput):
                 path.unlink()
 
 
-def _as_photo(result: Result, path: Path) -> Photo:
+def as_pre_labelled(result: Result, path: Path) -> Photo:
     shapes = [
         Shape(
             name, [(x, y) for x, y in corners], 'oriented' if result.oriented else 'axis-aligned', score=round(score, 4)
