@@ -1,4 +1,4 @@
-"""``data check``, ``show``, ``split``, ``convert`` and ``sample``."""
+"""``data check``, ``show``, ``split``, ``convert``, ``review``, ``pick`` and ``sample``."""
 
 import re
 from pathlib import Path
@@ -8,11 +8,21 @@ from platformdirs import user_cache_path
 
 import maizedet
 
-from .options import DATA_HELP, add_command, add_reading, prepared, writable_formats
+from .options import (
+    DATA_HELP,
+    MODEL_HELP,
+    add_command,
+    add_config_options,
+    add_hardware,
+    add_reading,
+    add_run_length,
+    prepared,
+    writable_formats,
+)
 
 
 def add_commands(commands: Any) -> None:
-    summary = 'check, show, split, convert or generate a dataset'
+    summary = 'check, show, split, convert, review, pick or generate a dataset'
     tools = commands.add_parser('data', help=summary, description=summary).add_subparsers(metavar='TOOL', required=True)
 
     def add_tool(name: str, summary: str, run: Any) -> Any:
@@ -58,6 +68,26 @@ def add_commands(commands: Any) -> None:
     parser.add_argument('--to', choices=writable_formats('jsonl'), metavar='FORMAT', required=True, help='%(choices)s')
     parser.add_argument('--out', metavar='PATH', required=True, help='a new folder, or a file for jsonl')
 
+    parser = add_command(tools, 'review', 'rank likely label mistakes, in a table and on a page', _review)
+    parser.add_argument('model', metavar='MODEL', help=MODEL_HELP)
+    parser.add_argument('--data', metavar='DIR', required=True, help=DATA_HELP)
+    parser.add_argument('--out', metavar='DIR', required=True, help='for suspects.csv and report.html')
+    add_reading(parser)
+    add_hardware(parser)
+    folds = parser.add_argument_group('out-of-fold predictions', 'a model has memorised its training photos')
+    folds.add_argument('--folds', type=int, metavar='K', help='train K models, and judge each such photo by another')
+    folds.add_argument('--config', help="their config (default: edge or edge_obb, at the model's input size)")
+    add_run_length(folds)
+    add_config_options(folds)
+
+    parser = add_command(tools, 'pick', 'copy the photos or frames to label next, with no near copies', _pick)
+    parser.add_argument('source', metavar='PHOTOS|VIDEO', help='a folder of photos, or a video')
+    parser.add_argument('--count', type=int, metavar='N', required=True, help='how many to pick')
+    parser.add_argument('--out', metavar='DIR', required=True, help='a new folder')
+    parser.add_argument('--model', help=f'{MODEL_HELP}, whose boxes become pre-labels')
+    parser.add_argument('--exclude', metavar='DIR', help='photos that are labelled already')
+    add_hardware(parser)
+
     parser = add_command(tools, 'sample', 'generate a labelled, synthetic dataset of maize rows', _sample)
     parser.add_argument('out', metavar='DIR', help='a new folder')
     parser.add_argument('--photos', type=int, metavar='N', help='default: 200')
@@ -99,6 +129,18 @@ def _split(**options: Any) -> None:
 
 def _convert(**options: Any) -> None:
     maizedet.convert_data(**prepared(options))
+
+
+def _review(**options: Any) -> None:
+    from maizedet.api.review import review_data
+
+    print(review_data(**prepared(options)))
+
+
+def _pick(**options: Any) -> None:
+    from maizedet.api.picking import pick_data
+
+    pick_data(**options)
 
 
 def _sample(**options: Any) -> None:

@@ -4,13 +4,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from maizedet.core.errors import UserError, brief
+from maizedet.core.errors import UserError, brief, counted
 from maizedet.core.progress import log
 
 from .dataset import LabelledSet, Photo
 from .grouping import group_names
-from .split_groups import has_objects
+from .split_groups import groups_by_key, has_objects
 from .splitting import plan_splits, share_groups, undivided_groups
+
+TRAINING_AND_VALIDATION = (0.9, 0.1)
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,29 @@ def make_folds(dataset: LabelledSet, count: int, group_by: str | None) -> list[F
         log.info(f'fold {number + 1}: {len(train)} train, {len(val)} val, {len(test)} scored')
         if unlearned := sorted(_classes(test) - _classes(train)):
             log.warning(f'fold {number + 1} has no training object of {brief(unlearned)}, which will score zero there')
+    return folds
+
+
+def folds_of_some(dataset: LabelledSet, photos: list[Photo], count: int) -> list[Fold]:
+    """Folds that score these photos alone, and learn from all others but a tenth that validates.
+
+    Only copies stay together. Frames of one video were labelled one by one, so each is a fair witness for the next.
+    """
+    if count < 2:
+        raise UserError(f'--folds is {count}; it must be at least 2')
+    groups, scored = groups_by_key(dataset.photos, [], 0, log.warning), set(photos)
+    own = [group for group in groups if not scored.isdisjoint(group)]
+    if len(own) < count:
+        raise UserError(f'cannot make {count} folds of {counted(len(own), "distinct photo")}')
+    fold_of, folds = share_groups(own, dataset.classes, np.full(count, 1 / count)), []
+    for number in range(count):
+        others = [group for group in groups if fold_of.get(group[0]) != number]
+        if sum(map(has_objects, others)) < 2:
+            raise UserError(f'fold {number + 1} leaves too few labelled photos for both training and validation')
+        sides = share_groups(list(filter(has_objects, others)), dataset.classes, np.array(TRAINING_AND_VALIDATION))
+        sides |= {photo: 0 for group in others if not has_objects(group) for photo in group}
+        train, val = ([photo for photo in dataset.photos if sides.get(photo) == side] for side in (0, 1))
+        folds.append(Fold(train, val, [one for one in dataset.photos if one in scored and fold_of[one] == number]))
     return folds
 
 
