@@ -28,7 +28,12 @@ def test_only_the_largest_of_each_set_of_near_copies_is_picked(cli):
     for seed in range(3):
         image = Image.open(save_photo(Path(f'photos/{seed}_original.jpg'), (400, 300), seed=seed))
         small = image.resize((200, 150))
-        copies = small, ImageOps.mirror(small), ImageEnhance.Brightness(small).enhance(1.2), image.crop((3, 2, 400, 300))
+        copies = (
+            small,
+            ImageOps.mirror(small),
+            ImageEnhance.Brightness(small).enhance(1.2),
+            image.crop((3, 2, 400, 300)),
+        )
         for number, copy in enumerate(copies):
             copy.save(f'photos/{seed}_copy{number}.jpg', quality=40)
     write(Path('photos/damaged.jpg'), b'\xff\xd8')

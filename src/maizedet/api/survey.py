@@ -13,6 +13,7 @@ from maizedet.core.postprocess import check_threshold
 from maizedet.core.progress import log, track
 from maizedet.core.results import Result
 from maizedet.core.threads import WORKERS, prefetched
+from maizedet.core.windows import TileSetting
 from maizedet.labels.grouping import gathered
 from maizedet.labels.plots import Placing, place_by_name, place_by_position, read_plots
 from maizedet.metrics.incidence import Status, SurveyedPhoto, count_plot
@@ -50,6 +51,8 @@ def survey(
     plots: PathLike | None = None,
     plot_key: str | None = None,
     score_thr: float | None = None,
+    tile: TileSetting = 'auto',
+    img_size: int | None = None,
     device: str | None = None,
     threads: int | None = None,
 ) -> Survey:
@@ -64,11 +67,15 @@ def survey(
         plots: A GeoJSON file of polygons, in which the photos are placed by their EXIF positions.
         plot_key: The property that names those polygons. By default ``plot``, ``name``, ``id`` or the like.
         score_thr: The lowest score that counts. By default the model's own, at which alone its error rates apply.
+        tile: ``auto``, ``off``, or a tile's side in pixels of the photo, as in ``predict``.
+        img_size: The long side of the network's input, in place of the model's own.
         device: ``cpu``, ``cuda`` or another PyTorch device. By default, a GPU where there is one.
         threads: CPU threads. By default, one for each core.
     """
     is_stored, folder = Path(model).suffix.lower() in ('.jsonl', '.json'), Path(out)
     _check_request(model, is_stored, photos, group_by, plots, plot_key)
+    if is_stored and (tile != 'auto' or img_size):
+        raise UserError(f'--tile and --img-size are for a model, and {model} holds its results')
     check_threshold(score_thr)
     if folder.is_file():
         raise UserError(f'{folder} is a file; name a folder for the three that a survey writes')
@@ -91,7 +98,7 @@ def survey(
         if is_stored:
             verdicts = _from_stored(stored, frames, score_thr)
         else:
-            verdicts = _predicted(Detector(model, score_thr, device, threads), frames)
+            verdicts = _predicted(Detector(model, score_thr, device, threads, tile=tile, img_size=img_size), frames)
         surveyed = list(_surveyed(images, positions, placing, verdicts, is_stored))
         outcome = _outcome(surveyed, placing, verdicts, Path(model).name)
         save_survey_page(outcome, placing, verdicts.pictures, f'Survey of {source}', folder / PAGE)
@@ -142,7 +149,8 @@ def _check_any_placed(placing: Placing, images: list[str], positions: list[Posit
 
 
 def _predicted(detector: Detector, frames: list[Frame]) -> _Verdicts:
-    rates = detector.info.photo_rates if detector.score_thr == detector.info.score_thr else {}
+    as_validated = detector.score_thr == detector.info.score_thr and detector.tiles.setting == 'auto'
+    rates = detector.info.photo_rates if as_validated else {}
     verdicts, side = _Verdicts(detector.classes, detector.score_thr, rates), picture_side(len(frames))
     try:
         for result, _, pixels in track(detector.run(frames), 'predicting', len(frames)):

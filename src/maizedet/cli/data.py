@@ -74,7 +74,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument('--out', metavar='DIR', required=True, help='for suspects.csv and report.html')
     add_reading(parser)
     add_hardware(parser)
-    folds = parser.add_argument_group('out-of-fold predictions', 'a model has memorised its training photos')
+    folds: Any = parser.add_argument_group('out-of-fold predictions', 'a model has memorised its training photos')
     folds.add_argument('--folds', type=int, metavar='K', help='train K models, and judge each such photo by another')
     folds.add_argument('--config', help="their config (default: edge or edge_obb, at the model's input size)")
     add_run_length(folds)

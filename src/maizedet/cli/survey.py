@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .options import MODEL_HELP, add_command, add_hardware, add_threshold
+from .options import MODEL_HELP, add_command, add_hardware, add_threshold, add_tiling
 
 
 def add_commands(commands: Any) -> None:
@@ -18,6 +18,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument('--plots', metavar='PLOTS.geojson', help="polygons, for the photos' EXIF positions")
     parser.add_argument('--plot-key', metavar='NAME', help='the property that names them (default: plot, name or id)')
     add_threshold(parser)
+    add_tiling(parser)
     add_hardware(parser)
 
 

@@ -22,8 +22,8 @@ def read_position(path: Path) -> Position | None:
     tags, gps = _gps_tags(path), ExifTags.GPS
     if _letter(tags.get(gps.GPSStatus)) == 'V':  # the receiver had no fix, and may repeat its last
         return None
-    longitude = _degrees(tags.get(gps.GPSLongitude), tags.get(gps.GPSLongitudeRef), 'EW', 180)
-    latitude = _degrees(tags.get(gps.GPSLatitude), tags.get(gps.GPSLatitudeRef), 'NS', 90)
+    longitude = _degrees(tags.get(gps.GPSLongitude), tags.get(gps.GPSLongitudeRef), ('E', 'W'), 180)
+    latitude = _degrees(tags.get(gps.GPSLatitude), tags.get(gps.GPSLatitudeRef), ('N', 'S'), 90)
     if longitude is None or latitude is None or longitude == latitude == 0:  # zeros are left where one was removed
         return None
     return Position(longitude, latitude)
@@ -44,7 +44,7 @@ def _letter(value: Any) -> str:
     return (value.decode('ascii', 'replace') if isinstance(value, bytes) else str(value or '')).strip()[:1].upper()
 
 
-def _degrees(parts: Any, reference: Any, hemispheres: str, limit: float) -> float | None:
+def _degrees(parts: Any, reference: Any, hemispheres: tuple[str, str], limit: float) -> float | None:
     """From degrees, minutes and seconds. Without its hemisphere a value is ambiguous."""
     positive, negative = hemispheres
     try:

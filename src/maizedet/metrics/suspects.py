@@ -78,7 +78,7 @@ def find_suspects(photo: Photo, result: Result, score_thr: float, classes: Colle
     labels, suspects = compared.labels, []
     scores = np.column_stack((compared.loose(), compared.wrong_class(), compared.doubled(), compared.unseen(classes)))
     for name, corners, row, partner in zip(labels.names, labels.corners, scores, compared.partners, strict=True):
-        kind = get_args(Kind)[row.argmax()] if row.any() or partner >= 0 else 'unseen'
+        kind: Kind = get_args(Kind)[row.argmax()] if row.any() or partner >= 0 else 'unseen'
         view = (result.names[partner], result.corners[partner]) if partner >= 0 else ()
         suspects.append(Suspect(photo, kind, float(row.max()), corners, name, *view))
     for index, score in compared.missing():
