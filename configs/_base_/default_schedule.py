@@ -5,7 +5,7 @@ train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=200, val_interval=1)
 optim_wrapper = dict(
     type='AutocastOptimWrapper',
     constructor='MergedGroupsConstructor',
-    optimizer=dict(type='Muon', lr=0.004, weight_decay=0.05),
+    optimizer=dict(type='Muon', lr=0.012, weight_decay=0.05),
     paramwise_cfg=dict(flat_decay_mult=0),
     clip_grad=dict(max_norm=10.0),
 )

@@ -13,7 +13,7 @@ ENOUGH_STEPS, MOST_PHOTOS_A_STEP = 4000, 64
 # batches, its weight rises from 0.
 DISTILLATION_WEIGHT, DISTILLATION_RAMP = 60.0, (300, 500)
 # With pretrained weights: the backbone's share of the learning rate, and the share of the run without mosaic.
-FROM_IMAGENET, FROM_MODEL = (0.6, 1 / 4), (0.15, 1 / 2)
+FROM_IMAGENET, FROM_MODEL = (0.6, 1 / 4), (0.05, 1 / 2)
 
 
 def fill_recipe(config: Config, photos: int, processes: int) -> None:
