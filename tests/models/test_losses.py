@@ -135,6 +135,9 @@ def losses_cell_by_cell(levels, strides, targets, oriented):
                 alignment[t, c] * overlap[t, taken[t]].max() / (alignment[t, taken[t]].max() + 1e-9)
             )
             (_, _, s, bins, _, _), (u, v), (_, _, w, h, angle) = cells[c], offsets[t, c], boxes[t].tolist()
+            turn = pi / 2 if angle < pi / 4 else -pi / 2
+            if oriented and abs(angle + turn - predicted[c, 4]) < abs(angle - predicted[c, 4]):  # the other form
+                u, v, w, h, angle = v * np.sign(turn), -u * np.sign(turn), h, w, angle + turn
             pair = [row * torch.tensor([1 / s] * 4 + [1]) for row in (predicted[c : c + 1], boxes[t : t + 1])]
             sums['loss_bbox'] += (
                 7.5 * q * (1 - (prob_iou(*pair, torch, 0.01) if oriented else complete_box_iou(*map(xyxy, pair))))
@@ -193,6 +196,15 @@ def test_half_precision_outputs_give_finite_losses_on_awkward_boxes(dtype):
         loss = sum(head.loss_by_feat(levels, [InstanceData(bboxes=boxes, labels=torch.zeros(4, dtype=int))]).values())
     assert loss.isfinite()
     assert all(gradient.isfinite().all() for gradient in torch.autograd.grad(loss, [level.sides for level in levels]))
+
+
+@pytest.mark.parametrize('name', ['edge', 'yolov11_mpd', 'yolo11_obb'])
+def test_an_untrained_model_gets_a_box_loss_from_an_object_of_one_cell(name):
+    torch.manual_seed(0)
+    model = MODELS.build(load_config(name).model)
+    boxes = torch.tensor([box(60, 60, 8, 8) if model.oriented else [56.0, 56, 64, 64]])
+    labelled = [InstanceData(bboxes=boxes, labels=torch.zeros(1, dtype=int))] * 2
+    assert model.bbox_head.loss_by_feat(model(torch.rand(2, 3, 128, 128)), labelled)['loss_dfl'] > 0.05
 
 
 def test_a_perfect_box_has_a_finite_gradient():

@@ -51,7 +51,7 @@ def test_one_more_photo_never_changes_the_default_recipe_by_much(name):
         ('pgi_yolo_obb', 150, 'imagenet', (2, 60, None, None)),
         ('pgi_yolo_obb', 2000, 'none', (16, 0, None, None)),
         ('edge_obb', 20, 'imagenet', (1, 0, 0.6, 5)),
-        ('edge_obb', 20, 'last.pth', (1, 0, 0.15, 10)),
+        ('edge_obb', 20, 'last.pth', (1, 0, 0.05, 10)),
     ],
 )
 def test_the_runs_length_and_initialisation_decide_the_rest(name, epochs, init, expected):
@@ -141,7 +141,7 @@ def test_the_papers_warm_up_schedules_and_accumulation():
 @pytest.mark.parametrize(('epochs', 'warmup'), [(1, 2), (10, 20), (40, 30)])
 def test_the_default_warm_up_takes_three_epochs_or_a_fifth_of_the_run(epochs, warmup):
     last = 10 * epochs - 1
-    expected = [0.004 * min(1, (batch + 1) / warmup) * (1 - 0.99 * batch / last) for batch in range(last + 1)]
+    expected = [0.012 * min(1, (batch + 1) / warmup) * (1 - 0.99 * batch / last) for batch in range(last + 1)]
     assert [row[0] for row in schedule('yolo11', 8, epochs)] == pytest.approx(expected)
 
 
