@@ -1,11 +1,11 @@
-# The default recipe's optimiser and schedule. Unless you set them, training fills in accumulative_counts and
-# paramwise_cfg.backbone_lr_mult from the run's length and its initialisation.
+# The default recipe's optimiser and schedule. Unless you set them, training fills in optimizer.lr,
+# accumulative_counts and paramwise_cfg.backbone_lr_mult from the objects' size, the run's length and its initialisation.
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=200, val_interval=1)
 
 optim_wrapper = dict(
     type='AutocastOptimWrapper',
     constructor='MergedGroupsConstructor',
-    optimizer=dict(type='Muon', lr=0.012, weight_decay=0.05),
+    optimizer=dict(type='Muon', weight_decay=0.05),
     paramwise_cfg=dict(flat_decay_mult=0),
     clip_grad=dict(max_norm=10.0),
 )

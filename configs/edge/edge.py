@@ -17,6 +17,5 @@ train_pipeline = [
 train_dataloader = dict(batch_size=8, dataset=dict(pipeline=train_pipeline))
 
 train_cfg = dict(max_epochs=80)
-optim_wrapper = dict(optimizer=dict(lr=0.016))
 auto_scale_lr = dict(base_batch_size=8)
 default_hooks = dict(ema=dict(decay=0.98, ramp_steps=50))  # the usual average barely starts in so few steps

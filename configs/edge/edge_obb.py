@@ -9,5 +9,4 @@ model = dict(
 
 train_dataloader = dict(batch_size=8)
 train_cfg = dict(max_epochs=80)
-optim_wrapper = dict(optimizer=dict(lr=0.016))
 auto_scale_lr = dict(base_batch_size=8)

@@ -17,9 +17,9 @@ from maizedet.training.config import load_config
 from maizedet.training.recipe import fill_recipe
 
 
-def filled(name, photos, **options):
+def filled(name, photos, object_size=0.5, **options):
     config = load_config(name, options)
-    fill_recipe(config, photos, processes=1)
+    fill_recipe(config, photos, processes=1, object_size=object_size)
     return config
 
 
@@ -35,7 +35,7 @@ def test_one_more_photo_never_changes_the_default_recipe_by_much(name):
     config, recipes = load_config(name), []
     for photos in [*range(1, 60), *range(1700, 1712)]:
         config.optim_wrapper.pop('accumulative_counts', None), config.model.distillation.pop('loss_weight', None)
-        fill_recipe(config, photos, processes=1)
+        fill_recipe(config, photos, processes=1, object_size=0.5)
         recipes.append(flattened(config.to_dict()))
     for before, after in [*pairwise(recipes[:59]), *pairwise(recipes[59:])]:
         changes = {key: abs(after[key] - before[key]) for key in before if before[key] != after[key]}
@@ -51,11 +51,25 @@ def test_one_more_photo_never_changes_the_default_recipe_by_much(name):
         ('pgi_yolo_obb', 150, 'imagenet', (2, 60, None, None)),
         ('pgi_yolo_obb', 2000, 'none', (16, 0, None, None)),
         ('edge_obb', 20, 'imagenet', (1, 0, 0.6, 5)),
-        ('edge_obb', 20, 'last.pth', (1, 0, 0.05, 10)),
+        ('edge_obb', 20, 'last.pth', (1, 0, 0.15, 10)),
     ],
 )
 def test_the_runs_length_and_initialisation_decide_the_rest(name, epochs, init, expected):
     assert followed(filled(name, 300, init=init, **{'train_cfg.max_epochs': epochs})) == expected
+
+
+@pytest.mark.parametrize(
+    ('name', 'options', 'rates'),
+    [
+        ('yolov11_mpd', {}, [0.012, 0.008, 0.004]),
+        ('edge', {}, [0.016, 0.01, 0.004]),
+        ('edge', {'init': 'last.pth'}, [0.004] * 3),
+        ('edge', {'optim_wrapper.optimizer.type': 'AdamW'}, [0.004] * 3),
+        ('edge', {'optim_wrapper.optimizer.lr': 0.001}, [0.001] * 3),
+    ],
+)
+def test_the_rate_falls_as_the_objects_grow(name, options, rates):
+    assert [filled(name, 300, size, **options).optim_wrapper.optimizer.lr for size in (0.03, 0.2, 0.9)] == rates
 
 
 def test_what_the_user_wrote_is_kept():
@@ -141,7 +155,7 @@ def test_the_papers_warm_up_schedules_and_accumulation():
 @pytest.mark.parametrize(('epochs', 'warmup'), [(1, 2), (10, 20), (40, 30)])
 def test_the_default_warm_up_takes_three_epochs_or_a_fifth_of_the_run(epochs, warmup):
     last = 10 * epochs - 1
-    expected = [0.012 * min(1, (batch + 1) / warmup) * (1 - 0.99 * batch / last) for batch in range(last + 1)]
+    expected = [0.004 * min(1, (batch + 1) / warmup) * (1 - 0.99 * batch / last) for batch in range(last + 1)]
     assert [row[0] for row in schedule('yolo11', 8, epochs)] == pytest.approx(expected)
 
 

@@ -1,4 +1,4 @@
-"""Objects that are too small to learn once their photo is scaled to the network's input."""
+"""The objects' sizes once their photo is scaled to the network's input, and which are too small to learn."""
 
 import math
 
@@ -20,6 +20,16 @@ def _needed_sizes(photos: list[Photo], oriented: bool, tile: int | None = None) 
     long_sides = np.repeat([tile or max(photo.size) for photo in photos], [len(photo.objects) for photo in photos])
     sizes = MIN_BOX_PIXELS * long_sides / np.maximum(boxes[:, 2:4].min(axis=1), 1e-6)
     return sizes.round(1)  # normalised labels are rounded, so a side of 2 pixels may be stored as 1.9999
+
+
+def usual_object_size(photos: list[Photo], tile: int | None) -> float:
+    """The median root of an object's area, as a share of its photo's long side or of the tile."""
+    shares = [
+        math.sqrt((right - left) * (bottom - top)) / (tile or max(photo.size))
+        for photo in photos
+        for left, top, right, bottom in (shape.bounds for shape in photo.objects)
+    ]
+    return max(float(np.median(shares or [0])), 1e-6)
 
 
 def count_too_small(photos: list[Photo], img_size: int, oriented: bool) -> int:

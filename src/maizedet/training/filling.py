@@ -12,12 +12,13 @@ from maizedet.core.letterbox import SIZE_MULTIPLE, rounded_size
 from maizedet.core.nested import dictionaries, of_type, type_name
 from maizedet.datasets.photo_dataset import DEFAULT_IMG_SIZE, photos_in
 from maizedet.labels import LabelledSet, Photo
+from maizedet.labels.sizes import usual_object_size
 from maizedet.registry import HOOKS
 
 from .adopting import datasets_of, is_foreign
 from .recipe import fill_recipe
 from .shorthands import DEFAULT_BATCH, OTHER_DATA
-from .tiling import epoch_length, fill_tile
+from .tiling import epoch_length, fill_tile, tile_of
 
 # The settings of MMDetection's transforms that are sizes in pixels.
 SIZE_KEYS = ('scale', 'scales', 'size', 'img_scale', 'crop_size', 'border', 'random_size_range')
@@ -45,7 +46,7 @@ def fill(
     fill_box_type(config)
     fill_img_size(config, photos)
     fill_tile(config, photos)
-    fill_recipe(config, epoch_length(train, photos), processes)
+    fill_recipe(config, epoch_length(train, photos), processes, usual_object_size(photos, tile_of(train)))
     config.train_dataloader.setdefault('num_workers', workers)
     for role in datasets_of(config):
         loader = config[f'{role}_dataloader']

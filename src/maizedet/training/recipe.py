@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 from mmengine.config import Config
 
 from maizedet.core.nested import of_type, type_name, value_at
+from maizedet.engine.optim.constructor import USUAL_RATE
 from maizedet.engine.optim.wrapper import batches_per_step
 
 # A step takes more batches, up to so many photos, as long as the run keeps this many steps.
@@ -13,10 +15,14 @@ ENOUGH_STEPS, MOST_PHOTOS_A_STEP = 4000, 64
 # batches, its weight rises from 0.
 DISTILLATION_WEIGHT, DISTILLATION_RAMP = 60.0, (300, 500)
 # With pretrained weights: the backbone's share of the learning rate, and the share of the run without mosaic.
-FROM_IMAGENET, FROM_MODEL = (0.6, 1 / 4), (0.05, 1 / 2)
+FROM_IMAGENET, FROM_MODEL = (0.6, 1 / 4), (0.15, 1 / 2)
+# A high rate learns small objects far sooner, and loses the deep features that tell large ones apart. It falls to the
+# usual one between these sizes, as shares of the input's side. An ImageNet backbone takes only a share of it.
+OBJECT_SIZES, HIGH_RATE, HIGH_RATE_FROM_IMAGENET = (0.1, 0.4), 0.012, 0.016
 
 
-def fill_recipe(config: Config, photos: int, processes: int) -> None:
+def fill_recipe(config: Config, photos: int, processes: int, object_size: float) -> None:
+    """``photos`` are those of an epoch. ``object_size`` is the usual one, as a share of the input's side."""
     wrapper, epochs = config.optim_wrapper, config.train_cfg.max_epochs
     batch_size = config.train_dataloader.get('batch_size', 1) * processes
     batches = photos * epochs / batch_size
@@ -25,6 +31,12 @@ def fill_recipe(config: Config, photos: int, processes: int) -> None:
         wrapper.setdefault('accumulative_counts', max(1, int(counts)))
 
     shares = _pretrained_shares(config)
+    if type_name(wrapper) == 'AutocastOptimWrapper':
+        follows_size = type_name(wrapper.optimizer) == 'Muon' and shares != FROM_MODEL
+        highest = (HIGH_RATE_FROM_IMAGENET if shares else HIGH_RATE) if follows_size else USUAL_RATE
+        rate = np.interp(np.log(object_size), np.log(OBJECT_SIZES), (highest, USUAL_RATE))
+        wrapper.optimizer.setdefault('lr', round(float(rate), 4))
+
     # Distillation stands in for pretraining. Beside pretrained weights it only pulls them away from the task.
     distils = config.init == 'imagenet' and not shares
     for distillation in of_type(config.model, 'FeatureDistillation'):

@@ -12,6 +12,7 @@ from maizedet.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMI
 
 from ..quiet import mmengine_silenced
 
+USUAL_RATE = 0.004
 PARAMWISE_KEYS = (
     *('custom_keys', 'bias_lr_mult', 'dcn_offset_lr_mult', 'bypass_duplicate', 'backbone_lr_mult'),
     *('bias_decay_mult', 'norm_decay_mult', 'dwconv_decay_mult', 'flat_decay_mult'),
@@ -29,7 +30,8 @@ class MergedGroupsConstructor(DefaultOptimWrapperConstructor):
     def __init__(self, optim_wrapper_cfg: dict[str, Any], paramwise_cfg: dict[str, Any] | None = None) -> None:
         if unknown := sorted(set(paramwise_cfg or ()) - set(PARAMWISE_KEYS)):
             raise UserError(f'paramwise_cfg has no setting {unknown[0]}; it has {", ".join(PARAMWISE_KEYS)}')
-        super().__init__(optim_wrapper_cfg, paramwise_cfg)
+        optimizer = {'lr': USUAL_RATE, **optim_wrapper_cfg['optimizer']}  # another tool than ours has not filled it in
+        super().__init__({**optim_wrapper_cfg, 'optimizer': optimizer}, paramwise_cfg)
 
     def _validate_cfg(self) -> None:
         """MMEngine refuses a decay multiplier beside an optimiser without decay, though it is only inherited."""
