@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -75,6 +76,11 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def read_video(path: Path, fps: float | None = None) -> Iterator[Shot]:
     """Every frame as a player shows it, timed by ``fps`` or else by the file. Damage is raised after the last."""
+    return (Shot(number, seconds, convert()) for number, seconds, convert in timed_frames(path, fps))
+
+
+def timed_frames(path: Path, fps: float | None) -> Iterator[tuple[int, float | None, Callable[[], np.ndarray]]]:
+    """The same, but a frame is converted to RGB only by calling for it."""
     with _opened(path) as stream:
         stated = _frame_rate(stream)
         if not (fps or stated):
@@ -86,7 +92,7 @@ def read_video(path: Path, fps: float | None = None) -> Iterator[Shot]:
             if clock:
                 ticks = frame.dts if is_avi else frame.pts  # an AVI stores only the order of decoding
                 seconds = clock.read(None if ticks is None else float(ticks * stream.time_base))
-            yield Shot(number, seconds, _pixels(frame))
+            yield number, seconds, partial(_pixels, frame)
 
 
 class _Clock:
