@@ -66,7 +66,7 @@ def test_the_projection_agrees_with_opencvs(seed):
     np.testing.assert_allclose(view.to_pixels(ground), pixels, atol=0.01)
     if not lens:
         moved = np.stack([view.to_ground(pixels + step) - ground for step in 1e-4 * np.eye(2)], axis=2) / 1e-4
-        np.testing.assert_allclose(view.metres_per_pixel(ground), moved, atol=1e-7)
+        np.testing.assert_allclose(view.ground_per_pixel(ground), moved, atol=1e-7)
 
 
 def test_a_camera_file_follows_the_frames_size():

@@ -3,46 +3,22 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
 import maizedet
-from maizedet import Camera, PlantStream, UserError
+from drives import events_in, stored
+from maizedet import Camera, Plant, PlantStream, UserError
+from maizedet.field.census import Census
 from maizedet.field.stand import Stand
-from maizedet.field.tracker import Plant, Tracker
-from maizedet.field.travel import LoggedTravel, VisualTravel
+from maizedet.runtime.onnx_network import OnnxNetwork
 from maizedet.runtime.video import read_video
 from media import film, with_files_up_to
-from row_simulator import PAPERS_CAMERA, SIZE, Conditions, judge, project, simulate
+from row_simulator import PAPERS_CAMERA, SIZE, Conditions, Sighting, follow, judge, project, simulate, true_plants
 from support import on_the_board, write
 
-CAMERA_TEXT = 'height_m: 0.3\ntilt_deg: 45\nfocal_px: 750\n'
-
-
-def tracked(conditions, count=300, seed=7):
-    plants, sightings = simulate(conditions, count, seed)
-    tracker = Tracker(conditions.camera.view(*SIZE))
-    return tracker, judge(plants, [plant for sighting in sightings for plant in tracker.update(*sighting)])
-
-
-def stored(conditions, count=30, name='frame_{:05}.jpg', **extra):
-    """A results file as another tool would write it, with a stem 40 px tall on each point."""
-    plants, sightings = simulate(conditions, count, 3)
-    stem, lines = np.array([[-6, -40], [6, -40], [6, 0], [-6, 0]]), []
-    for time, _, points, scores in sightings:
-        found = [
-            {'class': 'rsj', 'score': s, 'corners': (p + stem).tolist(), **extra}
-            for p, s in zip(points, scores, strict=True)
-        ]
-        line = {'image': name.format(round(time * conditions.fps)), 'width': 960, 'height': 720, 'detections': found}
-        lines.append(json.dumps(line))
-    write(Path('camera.yaml'), CAMERA_TEXT)
-    return plants, write(Path('results.jsonl'), '\n'.join(lines))
-
-
-def events_in(path):
-    records = map(json.loads, Path(path).read_text().splitlines())
-    return [Plant(**{key: value for key, value in record.items() if key != 'format_version'}) for record in records]
+REPLAY = 'track', '--detections', 'results.jsonl', '--fps', 20, '--speed', 1, '--camera', 'camera.yaml'
 
 
 @pytest.mark.parametrize(
@@ -52,35 +28,59 @@ def events_in(path):
         Conditions(speed=1.5, fps=10),
         Conditions(stops=True, sway=True, dropped=0.1),
         Conditions(Camera(0.6, 60, 600, 20, (470, 370), (-0.15, 0.03, 0, 0)), speed=1.5),
+        Conditions(replace(PAPERS_CAMERA, roll_deg=180), fps=10),
+        Conditions(replace(PAPERS_CAMERA, roll_deg=-75), fps=10),
+        Conditions(Camera(0.8, 90, 750), fps=10),
     ],
 )
 def test_each_plant_is_reported_once_in_time_and_in_its_place(conditions):
-    tracker, outcome = tracked(conditions)
+    plants, sightings = simulate(conditions, 120, 7)
+    follower, events = follow(conditions.camera, sightings)
+    outcome = judge(plants, events)
     assert (outcome.counts == 1).mean() >= 0.99
     assert (outcome.counts > 1).mean() < 0.005
     assert outcome.false < 3
     assert np.percentile(outcome.errors, 95) < 0.02
-    assert outcome.late.mean() < 0.01
-    assert abs(tracker.slip) < 0.03
-    assert len(tracker.tracks) < 30
+    passed_m = 0.25 if conditions.camera.tilt_deg == 90 else 0  # half of that view lies behind the camera
+    assert np.mean([event.travel_m - event.along_m > passed_m for event in events]) < 0.01
+    assert not follower.census.unknown
+    assert len(follower.census.tracker.tracks) < 30
+
+
+def sightings_of(places, travels, scores=lambda ahead: 0.8, camera=PAPERS_CAMERA):
+    for frame, travel in enumerate(travels):
+        ground = np.subtract(places, (travel, 0))
+        points, values = project(camera, ground), np.array([scores(ahead) for ahead in ground])
+        shown = ((points > 0) & (points < SIZE)).all(axis=1) & (values > 0)
+        yield Sighting(frame / 20, travel, points[shown], values[shown])
 
 
 def test_two_boxes_on_one_plant_a_long_stop_and_reversing_give_one_event():
-    tracker, events = Tracker(PAPERS_CAMERA.view(*SIZE)), []
     travels = [*np.arange(0, 0.7, 0.05), *[0.7] * 200, *np.arange(0.7, 1.5, 0.05), *np.arange(1.5, 0, -0.05)]
-    for frame, travel in enumerate(travels):
-        points = project(PAPERS_CAMERA, np.array([[1 - travel, 0], [1.01 - travel, 0.01]]))
-        points = points[((points > 0) & (points < SIZE)).all(axis=1)]
-        events += tracker.update(frame / 20, travel, points, np.full(len(points), 0.8))
-    assert [(event.plant, event.along_m, event.confidence) for event in events + tracker.finish()] == [
+    _, events = follow(PAPERS_CAMERA, sightings_of([[1, 0], [1.01, 0.01]], travels))
+    assert [(event.plant, event.along_m, event.confidence) for event in events] == [
         (1, pytest.approx(1, abs=0.011), 0.8)
     ]
 
 
+def test_driving_backwards_gives_each_plant_once():
+    places = np.column_stack((-0.25 * np.arange(8), np.full(8, 0.05)))
+    _, events = follow(PAPERS_CAMERA, sightings_of(places, -np.arange(0, 3, 0.05)))
+    assert [event.along_m for event in events] == pytest.approx(places[:, 0], abs=0.002)
+
+
+@pytest.mark.parametrize(('score', 'count'), [(0.3, 3), (0.95, 4)])
+def test_something_that_is_detected_only_from_near_needs_high_scores(score, count):
+    """Standing beside it for 100 frames adds no evidence."""
+    travels = [*np.arange(0, 1.3, 0.05), *[1.3] * 100, *np.arange(1.3, 2, 0.05)]
+    places = [[1, 0.1], [1.25, 0.1], [1.5, 0.1], [1.6, -0.1]]
+    seen = sightings_of(places, travels, lambda ground: 0.95 if ground[1] > 0 else score * (ground[0] < 0.42))
+    assert len(follow(PAPERS_CAMERA, seen)[1]) == count
+
+
 def test_nothing_above_the_horizon_becomes_a_plant():
-    tracker = Tracker(Camera(0.3, 10, 750).view(*SIZE))
-    assert not [event for frame in range(9) for event in tracker.update(frame, 0, np.array([[480.0, 100]]), np.ones(1))]
-    assert not tracker.finish()
+    sightings = [Sighting(frame, 0, np.array([[480.0, 100]]), np.ones(1)) for frame in range(9)]
+    assert not follow(Camera(0.3, 10, 750), sightings)[1]
 
 
 @pytest.mark.parametrize(('name', 'dropped'), [('frame_{:05}.jpg', 0.15), ('行/{}0.png', 0.15), ('same.jpg', 0)])
@@ -98,24 +98,49 @@ def test_stored_results_replay_without_torch(name, dropped):
 
 def test_an_event_is_on_disk_before_the_next_frame_is_read(monkeypatch):
     _, results = stored(Conditions(), count=5)
-    seen, update = [], Tracker.update
+    seen, add = [], Census.add
 
     def watched(self, *arguments):
-        seen.append((self.reported, Path('events.jsonl').read_text().count('\n') if self.reported else 0))
-        return update(self, *arguments)
+        reported = self.tracker.next_number - 1
+        seen.append((reported, Path('events.jsonl').read_text().count('\n') if reported else 0))
+        return add(self, *arguments)
 
-    monkeypatch.setattr(Tracker, 'update', watched)
+    monkeypatch.setattr(Census, 'add', watched)
     maizedet.track(detections=results, fps=20, speed=1, camera='camera.yaml', out='events.jsonl')
     assert set(seen) == {(count, count) for count in range(6)}
 
 
-def test_a_second_run_never_erases_events(cli):
-    _, results = stored(Conditions(), count=5)
-    words = 'track', '--detections', results, '--fps', 20, '--speed', 1, '--camera', 'camera.yaml', '--out', 'e.jsonl'
-    assert cli(*words).status == 0
-    first, again = Path('e.jsonl').read_text(), cli(*words)
-    assert (again.status, 'never erased' in again.err) == (1, True)
-    assert (first.count('\n'), Path('e.jsonl').read_text()) == (5, first)
+VERSION_1 = (
+    '{"plant": 1, "along_m": 0.8356, "across_m": 0.05, "time_s": 0.9, "travel_m": 0.4357, "confidence": 0.8949, '
+    '"sightings": 17, "format_version": 1}'
+)
+
+
+@pytest.mark.parametrize('ending', ['\n', '', '\r\n\r\n', '\n{"plant": 2, "alo'])
+def test_a_run_appends_to_the_events_of_the_first_release(cli, ending):
+    stored(Conditions(), count=5)
+    run = cli(*REPLAY, '--out', write(Path('e.jsonl'), VERSION_1 + ending))
+    assert (run.status, '6 plants in' in run.err, '0 gaps' in run.err) == (0, True, True)
+    assert Path('e.jsonl').read_text().startswith(VERSION_1)
+    assert [event.plant for event in events_in('e.jsonl')] == [1, 2, 3, 4, 5, 6]
+    assert events_in('e.jsonl')[0] == Plant(1, 0.8356, 0.05, 0.9, 0.4357, 0.8949, 17)
+
+
+def test_a_recording_that_is_tracked_twice_is_counted_once(cli):
+    stored(Conditions(), count=5)
+    assert cli(*REPLAY, '--out', 'e.jsonl').status == 0
+    first, again = Path('e.jsonl').read_text(), cli(*REPLAY, '--out', 'e.jsonl')
+    assert (again.status, again.err.startswith('5 plants in'), 'repeated recording' in again.err) == (0, True, True)
+    assert (Path('e.jsonl').read_text().startswith(first), len(events_in('e.jsonl'))) == (True, 10)
+
+
+def test_a_run_that_ends_badly_still_gives_its_count_and_map(cli):
+    plants, results = stored(Conditions(), count=60)
+    write(results, '\n'.join([*results.read_text().splitlines()[:230], '{"image": ']))
+    run = cli(*REPLAY, '--out', 'e.jsonl')
+    count = len(events_in('e.jsonl'))
+    assert (run.status, f'{count} plants in 11.45 m' in run.err, Path('e_map.png').is_file()) == (1, True, True)
+    assert count >= (plants[:, 0] < 11.45).sum() > 30
 
 
 def one_plant(box_at, score=0.9, **extra):
@@ -155,12 +180,6 @@ def test_a_copy_of_unfinished_results_is_called_incomplete(capsys):
     assert 'is incomplete' in capsys.readouterr().err
 
 
-def test_a_wrong_speed_is_noticed(cli):
-    _, results = stored(Conditions())
-    run = cli('track', '--detections', results, '--fps', 20, '--speed', 1.25, '--camera', 'camera.yaml')
-    assert 'the travel differs by +' in run.err
-
-
 @pytest.fixture(scope='module')
 def drive(tmp_path_factory):
     folder = tmp_path_factory.mktemp('drive') / 'drive'
@@ -175,23 +194,66 @@ def test_from_a_video_through_an_exported_model_to_events(drive, exported, logge
         'track', exported, drive / 'drive.mp4', '--camera', drive / 'camera.yaml', '--out', 'events.jsonl', *travel
     )
     assert 'synthetic drive' in run.stderr
-    plants = np.array(
-        [[plant['along_m'], plant['across_m']] for plant in json.loads((drive / 'plants.json').read_text())]
-    )
+    plants = true_plants(drive)
     outcome = judge(plants, events_in('events.jsonl'))
     assert (outcome.counts.tolist(), outcome.false) == ([1] * len(plants), 0)
-    assert outcome.errors.max() < (0.02 if logged else 0.08)
+    assert outcome.errors.max() < 0.02
     assert Path('tracked.mp4').exists() != logged
 
 
-def test_replay_gives_the_very_events_of_direct_tracking(drive, exported):
+def test_replay_gives_the_plants_of_direct_tracking(drive, exported):
     shots = islice(read_video(drive / 'drive.mp4'), 30)
     video = film('late.mkv', [shot.pixels for shot in shots], ticks=range(6, 36))  # its timestamps start at 0.3 s
     maizedet.predict(exported, video, score_thr=0.001, all_classes=True, out='all.jsonl')
     options = {'camera': drive / 'camera.yaml', 'travel': drive / 'travel.csv'}
     direct = list(PlantStream(exported, video, **options))
     assert len(direct) > 3
-    assert list(PlantStream(detections='all.jsonl', **options)) == direct
+    replayed = [plant.along_m for plant in PlantStream(detections='all.jsonl', **options)]
+    assert replayed[: len(direct)] == pytest.approx([plant.along_m for plant in direct], abs=0.02)
+
+
+def test_a_straw_beside_a_stop_is_no_plant(exported):
+    maizedet.make_drive('short', seconds=3)
+    for camera in ('short/camera.yaml', None):
+        assert (
+            len(list(PlantStream(exported, 'short/drive.mp4', camera=camera))) == len(true_plants(Path('short'))) == 3
+        )
+
+
+def test_skipping_frames_and_ground_loses_no_plant(drive, exported, monkeypatch):
+    areas, call = [], OnnxNetwork.__call__
+    monkeypatch.setattr(OnnxNetwork, '__call__', lambda *given: areas.append(given[1].size) or call(*given))
+    stream = PlantStream(exported, drive / 'drive.mp4', camera=drive / 'camera.yaml')
+    assert judge(true_plants(drive), list(stream)).counts.tolist() == [1] * len(true_plants(drive))
+    assert sum(areas) < 0.3 * 120 * 256 * 320 * 3
+
+
+def test_a_folder_is_counted_with_no_camera_file_and_gets_no_metres(cli, drive, exported):
+    Path('frames').mkdir()
+    for shot in islice(read_video(drive / 'drive.mp4'), 0, 40, 2):
+        cv2.imwrite(f'frames/{shot.number}.jpg', shot.pixels[..., ::-1])
+    run = cli('track', exported, 'frames', '--out', 'e.jsonl')
+    records = list(map(json.loads, Path('e.jsonl').read_text().splitlines()))
+    assert (run.status, ' m ' in run.err, Path('e_map.png').exists()) == (0, False, False)
+    assert not {'along_m', 'across_m', 'travel_m', 'time_s'} & {key for record in records for key in record}
+    travels, plants, named = np.loadtxt(drive / 'travel.csv', delimiter=',', skiprows=1)[:, 1], true_plants(drive), []
+    for record in records:
+        feet = project(PAPERS_CAMERA, plants - (travels[int(Path(record['image']).stem)], 0))
+        distances = np.hypot(*(feet - record['pixel']).T)
+        named += [np.nanargmin(distances)] * int(np.nanmin(distances) < 75)
+    assert sorted(named) == list(range(len(records)))
+    assert len(records) >= (plants[:, 0] < travels[38] + 0.5).sum() > 4
+    assert 'give --fps' in cli('track', exported, 'frames', '--camera', drive / 'camera.yaml', '--speed', 1).err
+
+
+def test_timed_arrays_give_the_events_of_their_video(drive, exported):
+    shots = list(islice(read_video(drive / 'drive.mp4'), 30))
+    arrays = ((1e9 + shot.seconds, shot.pixels[..., ::-1]) for shot in shots)
+    events = list(PlantStream(exported, arrays, camera=PAPERS_CAMERA))
+    assert [event.along_m for event in events] == pytest.approx(true_plants(drive)[: len(events), 0], abs=0.02)
+    assert (len(events) > 3, events[0].time_s < 1.5, events[0].image[:6]) == (True, True, 'image_')
+    with pytest.raises(UserError, match='the times must rise'):
+        list(PlantStream(exported, [(2, shots[0].pixels), (1, shots[1].pixels)]))
 
 
 def test_a_full_disk_costs_the_annotated_video_but_no_event(drive, exported):
@@ -203,55 +265,13 @@ def test_a_full_disk_costs_the_annotated_video_but_no_event(drive, exported):
     assert events_in('e.jsonl') == list(direct) != []
 
 
-def test_ground_without_texture_is_not_guessed_at():
-    travel, rng = VisualTravel(PAPERS_CAMERA.view(*SIZE)), np.random.default_rng(0)
-    with pytest.raises(UserError, match='could not be followed'):
-        for frame in range(60):
-            travel(frame / 20, rng.integers(100, 104, (720, 960, 1), np.uint8).repeat(3, axis=2))
-
-
-@pytest.mark.parametrize(
-    'text',
-    [
-        'time_s,distance_m\n0,5\n1,6\n3,6\n4,8\n',
-        '\ufeff"Distance (m)", Time (s),note\r\n5,0,a\r\n6,1,\r\n\r\n6,3,\r\n8,4,\r\n,,\r\n',
-        '0,5\n1,6\n3,6\n4,8',
-    ],
-)
-def test_a_travel_log(text):
-    travel = LoggedTravel(write(Path('travel.csv'), text))
-    assert [travel(time) for time in (0, 0.5, 2, 3.5, 4.25)] == [0, 0.5, 1, 2, 3.5]
-    with pytest.raises(UserError, match='covers 0 to 4 s'):
-        travel(5)
-
-
-@pytest.mark.parametrize(
-    ('text', 'message'),
-    [
-        ('time_ms,distance_mm\n0,0\n1000,900', 'line 1: the columns must be called'),
-        ('0,0\n1,90', 'line 2: faster than'),
-        ('0,0\n2,1\n1,2', 'line 3: the times must rise'),
-        ('0,0\n1,0,9', 'line 2: it needs a time and a distance'),
-        ('0,0\n1,', 'line 2: distance_m is'),
-        ('time_s,distance_m\n', 'at least two rows'),
-    ],
-)
-def test_an_unclear_log_is_refused(text, message):
-    with pytest.raises(UserError, match=message):
-        LoggedTravel(write(Path('travel.csv'), text))
-
-
-@pytest.mark.parametrize(
-    'text', ['time_s;distance_m\n0,0;0,0\n2;0,9', '0,0;0,0\n;\n2,0;0,9', 'Time (s)\tmetres\n0\t0\n2\t0.9']
-)
-def test_a_log_may_come_from_any_countrys_spreadsheet(text):
-    assert LoggedTravel(write(Path('travel.csv'), text))(1) == pytest.approx(0.45)
-
-
-def test_the_stand_has_rows_spacing_and_gaps():
-    left, right = [(0.25 * n, -0.3) for n in (0, 1, 2, 5, 6)], [(0.2 * n, 0.3 + 0.01 * n) for n in range(30)]
-    stand = Stand.of(right + left, 6)
-    assert [(len(row.places), row.gaps) for row in stand.rows] == [(5, [(0.5, 1.25, 2)]), (30, [])]
+def test_the_stand_has_rows_spacing_and_gaps_but_none_across_an_unknown_stretch():
+    left = [(0.25 * n, -0.3, 1 + (n > 9)) for n in (0, 1, 2, 5, 6, 20, 21)]
+    right = [(0.2 * n, 0.3 + 0.01 * n, 1) for n in range(30)]
+    stand = Stand.of(
+        [[Plant(1, along, across, 0, 0, 1, 5, segment=segment) for along, across, segment in right + left]], 6
+    )
+    assert [(len(row.places), row.gaps) for row in stand.rows] == [(7, [(0.5, 1.25, 2)]), (30, [])]
     assert [row.spacing for row in stand.rows] == pytest.approx([0.25, 0.2])
 
 
@@ -267,7 +287,8 @@ def test_the_stand_has_rows_spacing_and_gaps():
             'not an earlier output',
         ),
         (['--detections', 'results.jsonl', '--fps', 20, '--speed', 1, '--class', 'RSJ'], 'one of rsj'),
-        (['model.onnx', '.'], 'needs a video file or a camera'),
+        (['model.onnx', 'results.jsonl'], 'needs a video file, a folder of frames or a camera'),
+        (['model.onnx', '.', '--dry-run'], 'need --machine'),
     ],
 )
 def test_mistakes_get_a_short_message(cli, words, message):

@@ -39,24 +39,25 @@ def draw_grid(pixels: np.ndarray, view: View, step: float) -> np.ndarray:
             cv2.polylines(canvas, [points], False, YELLOW, thickness, cv2.LINE_AA)
     crossings = np.stack(np.meshgrid(ticks[::2], ticks[::2]), axis=2).reshape(-1, 2)
     crossings = crossings[view.sees(crossings)]
-    roomy = 2 * step / np.linalg.norm(view.metres_per_pixel(crossings), axis=1).max(axis=1) > view.width / 20
+    roomy = 2 * step / np.linalg.norm(view.ground_per_pixel(crossings), axis=1).max(axis=1) > view.width / 20
     for (along, across), place in zip(crossings[roomy], view.to_pixels(crossings[roomy]) * scale, strict=True):
         cv2.circle(canvas, place.round().astype(int).tolist(), ceil(max(canvas.shape) / 250), WHITE, -1, cv2.LINE_AA)
         _write(canvas, f'{along:.3g}, {across:.3g}', place)
     return canvas
 
 
-def draw_tracks(pixels: np.ndarray, result: Result, tracker: Tracker) -> np.ndarray:
+def draw_tracks(pixels: np.ndarray, result: Result, tracker: Tracker, travel_m: float | None) -> np.ndarray:
     """The frame's boxes, and each reported plant's number at its place on the ground."""
     scale = pixels.shape[1] / result.width
     canvas = draw_boxes(pixels, result.corners * scale, result.names, sorted(set(result.names)), result.scores).copy()
     plants = tracker.tracks[tracker.tracks['plant'] > 0]
-    ground = plants['place'] - (tracker.travel, 0)
+    ground = plants['place']
     shown = tracker.view.sees(ground)
     for plant, place in zip(plants['plant'][shown], tracker.view.to_pixels(ground[shown]) * scale, strict=True):
         cv2.circle(canvas, place.round().astype(int).tolist(), ceil(max(canvas.shape) / 120), YELLOW, -1, cv2.LINE_AA)
         _write(canvas, str(plant), place)
-    _write(canvas, f'{tracker.reported} plants, {tracker.travel:.2f} m', np.array([0, canvas.shape[0]]))
+    distance = '' if travel_m is None else f', {travel_m:.2f} m'
+    _write(canvas, f'{tracker.next_number - 1} plants{distance}', np.array([0, canvas.shape[0]]))
     return canvas
 
 
@@ -73,7 +74,9 @@ def draw_row_map(stand: Stand, path: Path, title: str) -> None:
                 panel.plot(*shown.T, 'o', color='tab:green', markersize=min(6, max(1, 60 / (high - low))))
                 gaps = np.array([gap[:2] for gap in row.gaps if gap[1] > low and gap[0] < high]).reshape(-1, 2)
                 panel.hlines(np.interp(gaps.mean(axis=1), *row.places.T), *gaps.T, color='tab:red', linewidth=3)
+                for before in np.flatnonzero(~row.joined):
+                    panel.plot(*row.places[before : before + 2].T, ':', color='tab:grey', linewidth=3)
             panel.set(xlim=(low, high), ylim=(places[:, 1].max() + 0.2, places[:, 1].min() - 0.2), ylabel='across, m')
             panel.grid(alpha=0.3)
-        panels[0].set_title(f'{title}: {stand.count} plants (green), and gaps (red)')
+        panels[0].set_title(f'{title}: {stand.count} plants (green), gaps (red) and unknown stretches (dotted)')
         panels[-1].set_xlabel('along the travel, m')

@@ -14,6 +14,7 @@ import numpy as np
 
 from maizedet.core.errors import UserError
 from maizedet.core.journal import check_complete
+from maizedet.core.parsing import naming
 from maizedet.core.progress import log
 from maizedet.core.results import Result, read_results
 from maizedet.runtime.video import check_fps
@@ -27,34 +28,49 @@ def replay(path: Path, fps: float | None, score_thr: float | None) -> Iterator[R
     """Each result with a time from the first: its stored one, or with ``fps`` one from its place in the file.
 
     Where the images are numbered, a jump in the numbers is frames that were dropped. The detections are those
-    that the model would have given at ``score_thr``, by default its own.
+    that the model would have given at ``score_thr``, by default its own, which becomes their ``model_score_thr``.
     """
     check_fps(fps)
     check_complete(path)
-    numbers = [_number(result) for result in islice(read_results(path), SAMPLED_LINES)]
-    if not numbers:
+    names = [result.image for result in islice(read_results(path), SAMPLED_LINES)]
+    if not names:
         raise UserError(f'{path} has no results')
-    steps = [second - first for first, second in pairwise(numbers) if first is not None and second is not None]
-    unit = _unit(steps) if len(steps) == len(numbers) - 1 else None
-    frame, dropped, first, previous = 0, 0, None, None
+    counter, first, previous = FrameCounter(names), None, None
     for result in _thresholded(path, score_thr):
         if not (result.width and result.height):
             raise UserError(f'{path}: {result.image} has no width and height')
-        if previous is not None and fps:
-            before, now = _number(previous), _number(result)
-            if unit and before is not None and now is not None and now <= before:
-                raise UserError(f'{path}: {result.image} comes after {previous.image}; frames must be in order')
-            step = max(1, round((now - before) / unit)) if unit and before is not None and now is not None else 1
-            frame, dropped = frame + step, dropped + step - 1
-        time = frame / fps if fps else result.time
+        with naming(path):
+            time = counter.count(result.image) / fps if fps else result.time
         if time is None:
             raise UserError(f'{path}: {result.image} has no time; give the frame rate with --fps')
         if previous is not None and not fps and not time >= (previous.time or 0):
             raise UserError(f'{path}: {result.image} comes after {previous.image}; frames must be in order')
         first, previous = time if first is None else first, result
         yield replace(result, time=time - first)
-    if dropped:
-        log.info(f'gaps in the numbers of the images were taken as {dropped} dropped frames')
+    counter.say_dropped()
+
+
+class FrameCounter:
+    """Counts frames from 0 by the numbers in their names, in which a jump is frames that were dropped."""
+
+    def __init__(self, first_names: list[str]) -> None:
+        numbers = [_number(name) for name in first_names]
+        steps = [second - first for first, second in pairwise(numbers) if first is not None and second is not None]
+        self.unit = _unit(steps) if len(steps) == len(numbers) - 1 else None
+        self.frame, self.dropped, self.previous = -1, 0, ''
+
+    def count(self, name: str) -> int:
+        before, now, step = _number(self.previous), _number(name), 1
+        if self.unit and before is not None and now is not None:
+            if now <= before:
+                raise UserError(f'{name} comes after {self.previous}; frames must be in order')
+            step = max(1, round((now - before) / self.unit))
+        self.frame, self.dropped, self.previous = self.frame + step, self.dropped + step - 1, name
+        return self.frame
+
+    def say_dropped(self) -> None:
+        if self.dropped:
+            log.info(f'gaps in the numbers of the images were taken as {self.dropped} dropped frames')
 
 
 def _thresholded(path: Path, score_thr: float | None) -> Iterator[Result]:
@@ -73,7 +89,7 @@ def _thresholded(path: Path, score_thr: float | None) -> Iterator[Result]:
             warn_once(f'{path} was saved at score {saved:g}, so it lacks the detections from {threshold:g} up to that')
         # Another tool may know of a cut that the frame's edge does not show, such as a tile's.
         cut_elsewhere = np.array([item.get('cut') is True for item in record['detections']], bool) & ~result.cut
-        yield result.select(~cut_elsewhere).at_threshold(threshold)
+        yield replace(result.select(~cut_elsewhere).at_threshold(threshold), model_score_thr=threshold)
     if record.get('last') is False:
         log.warning(
             f'{path} is incomplete: it ends before its source did, so the plants after {result.image} are missing'
@@ -99,6 +115,6 @@ def _unit(steps: list[int]) -> int | None:
     return (1 if 1 in rising else median_low(rising)) if len(rising) > len(steps) / 2 else None
 
 
-def _number(result: Result) -> int | None:
-    found = re.search(r'(\d{1,18})\D*$', PurePosixPath(result.image).stem)
+def _number(name: str) -> int | None:
+    found = re.search(r'(\d{1,18})\D*$', PurePosixPath(name).stem)
     return int(found[1]) if found else None

@@ -1,11 +1,14 @@
 """The stand: rows, spacing and gaps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from maizedet.core.errors import counted
+
+from .events import Plant, UnknownStretch
 
 # Maize rows are at least 0.35 m apart, and a row's plants stay well within half of that.
 ROW_REACH_M = 0.17
@@ -14,13 +17,17 @@ GAP_SPACINGS = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """``places`` is (N, 2) metres along and across, in the order of travel."""
+    """``places`` is (N, 2) metres along and across, in the order of travel.
+
+    ``joined`` is (N - 1,) whether the ground from each plant to the next is known. Only that makes a spacing or a gap.
+    """
 
     places: np.ndarray
+    joined: np.ndarray
 
     @property
     def spacings(self) -> np.ndarray:
-        return np.diff(self.places[:, 0])
+        return np.diff(self.places[:, 0])[self.joined]
 
     @cached_property
     def spacing(self) -> float | None:
@@ -32,7 +39,8 @@ class Row:
         """Where each gap starts and ends, and how many plants would fill it."""
         if not self.spacing:
             return []
-        along, starts = self.places[:, 0].tolist(), np.flatnonzero(self.spacings > GAP_SPACINGS * self.spacing)
+        along = self.places[:, 0].tolist()
+        starts = np.flatnonzero(self.joined & (np.diff(along) > GAP_SPACINGS * self.spacing))
         return [(along[i], along[i + 1], round((along[i + 1] - along[i]) / self.spacing) - 1) for i in starts]
 
     def __str__(self) -> str:
@@ -45,27 +53,53 @@ class Row:
 
 @dataclass(frozen=True)
 class Stand:
+    """Plants without metres are in ``count``, and in no row. ``travel_m`` is None if there are no metres at all."""
+
+    count: int
     rows: list[Row]
-    travel_m: float
+    travel_m: float | None
+    unknown: Sequence[UnknownStretch] = ()
 
     @classmethod
-    def of(cls, places: list[tuple[float, float]], travel_m: float) -> 'Stand':
-        """Each plant joins the nearest row, whose line follows its latest plants, as steering drifts."""
-        rows: list[list[tuple[float, float]]] = []
-        lines: list[float] = []
-        for along, across in sorted(places):
-            nearest = min(range(len(lines)), key=lambda index: abs(lines[index] - across), default=None)
-            if nearest is None or abs(lines[nearest] - across) > ROW_REACH_M:
-                rows.append([(along, across)])
-                lines.append(across)
-            else:
-                rows[nearest].append((along, across))
-                lines[nearest] += 0.2 * (across - lines[nearest])
-        return cls(sorted((Row(np.array(row)) for row in rows), key=lambda row: row.places[:, 1].mean()), travel_m)
-
-    @property
-    def count(self) -> int:
-        return sum(len(row.places) for row in self.rows)
+    def of(
+        cls, runs: Sequence[Sequence[Plant]], travel_m: float | None, unknown: Sequence[UnknownStretch] = ()
+    ) -> 'Stand':
+        """Lays the runs end to end. ``travel_m`` is the last one's; an earlier one ends at its farthest plant."""
+        places, start = [], 0.0
+        for run, plants in enumerate(runs):
+            placed = [plant for plant in plants if plant.along_m is not None and plant.across_m is not None]
+            places += [(start + (plant.along_m or 0), plant.across_m or 0, run, plant.segment) for plant in placed]
+            if run < len(runs) - 1:
+                start += max((plant.along_m or 0 for plant in placed), key=abs, default=0)
+        total = None if travel_m is None and not places else start + (travel_m or 0)
+        return cls(sum(map(len, runs)), _rows(places), total, unknown)
 
     def __str__(self) -> str:
-        return '\n'.join([f'{self.count} plants in {self.travel_m:.2f} m of travel', *map(str, self.rows)])
+        plants = counted(self.count, 'plant')
+        if self.travel_m is None:
+            headline = f'{plants}; distances need a camera file'
+        else:
+            headline = f'{plants} in {abs(self.travel_m):.2f} m of travel' + ' in reverse' * (self.travel_m < -0.005)
+        if self.unknown:
+            headline += f', leaving out {len(self.unknown)} unknown stretch' + 'es' * (len(self.unknown) > 1)
+        return '\n'.join([headline, *map(str, self.rows)])
+
+
+def _rows(places: list[tuple[float, float, int, int]]) -> list[Row]:
+    """Each plant joins the nearest row, whose line follows its latest plants, as steering drifts."""
+    members: list[list[tuple[float, ...]]] = []
+    lines: list[float] = []
+    for place in sorted(places):
+        across = place[1]
+        nearest = min(range(len(lines)), key=lambda index: abs(lines[index] - across), default=None)
+        if nearest is None or abs(lines[nearest] - across) > ROW_REACH_M:
+            members.append([place])
+            lines.append(across)
+        else:
+            members[nearest].append(place)
+            lines[nearest] += 0.2 * (across - lines[nearest])
+    rows = [
+        Row(table[:, :2], np.count_nonzero(np.diff(table[:, 2:], axis=0), axis=1) == 0)
+        for table in map(np.array, members)
+    ]
+    return sorted(rows, key=lambda row: row.places[:, 1].mean())

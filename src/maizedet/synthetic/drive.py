@@ -21,19 +21,19 @@ ROW_ACROSS_M, SPACING_M, MISSING, SHAKE_DEG = 0.1, 0.25, 0.08, 0.5
 SAMPLE_PIXEL_M = 0.0009
 
 
-def write_drive(folder: Path, seconds: float = 12, seed: int = 0) -> None:
-    """The machine goes at 0.5 to 1.5 m/s, and stops once. Its camera is mounted as the PGi-YOLO paper's was."""
+def write_drive(folder: Path, seconds: float = 12, seed: int = 0, fps: float = FPS, speed: float | None = None) -> None:
+    """The machine goes at ``speed``, or else at 0.5 to 1.5 m/s with one stop. Its camera is the PGi-YOLO paper's."""
     rng = np.random.default_rng(seed)
-    times = np.arange(round(seconds * FPS)) / FPS
+    times = np.arange(round(seconds * fps)) / fps
     speeds = (1 + 0.5 * np.sin(times / 2 + rng.uniform(0, 7))) * np.clip(2 * abs(times - seconds / 2) - 1, 0, 1)
-    travels = np.concatenate(([0], speeds[:-1].cumsum() / FPS))
+    travels = np.concatenate(([0], speeds[:-1].cumsum() / fps)) if speed is None else speed * times
     along = np.arange(0.6, travels[-1] + 0.3, SPACING_M)
     plants = np.column_stack((along, np.full_like(along, ROW_ACROSS_M))) + rng.normal(0, (0.02, 0.015), (len(along), 2))
     plants = plants[rng.random(len(plants)) > MISSING]
     soil = _soil(rng)
 
     folder.mkdir(parents=True, exist_ok=True)
-    with video_writer(folder / VIDEO, FPS) as write:
+    with video_writer(folder / VIDEO, fps) as write:
         for travel in track(travels, 'generating frames'):
             tilt, yaw = rng.normal(0, SHAKE_DEG, 2)
             view = replace(CAMERA, tilt_deg=CAMERA.tilt_deg + tilt, yaw_deg=yaw).view(*SIZE)
