@@ -3,19 +3,27 @@
 It projects with OpenCV and shares no geometry with the tracker, so a mistake in one cannot hide in the other.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from maizedet.core.results import Result
 from maizedet.field.camera import Camera
-from maizedet.field.tracker import Plant
+from maizedet.field.events import Plant
+from maizedet.field.follower import Follower
+from maizedet.field.tracker import Tracker
+from maizedet.field.travel import LoggedTravel
 
 SIZE = (960, 720)
 # An event within this distance of a plant is about that plant.
 MATCH_M = 0.1
+SCORE_THR, BOX_PX = 0.25, 40
 PAPERS_CAMERA = Camera(height_m=0.3, tilt_deg=45, focal_px=750)
 
 
@@ -47,8 +55,8 @@ class Sighting(NamedTuple):
 
 def project(camera: Camera, ground: np.ndarray, shake: np.ndarray | float = 0) -> np.ndarray:
     """(along, across) as pixels, NaN behind the camera. Its frame starts level, as OpenCV's: right, down, ahead."""
-    tilt, yaw, roll = np.radians(np.array([camera.tilt_deg, camera.yaw_deg, 0]) + shake)
-    turns = [cv2.Rodrigues(np.array(axis, float))[0] for axis in ((0, 0, roll), (tilt, 0, 0), (0, -yaw, 0))]
+    tilt, yaw, roll = np.radians(np.array([camera.tilt_deg, camera.yaw_deg, camera.roll_deg]) + shake)
+    turns = [cv2.Rodrigues(np.array(axis, float))[0] for axis in ((0, 0, -roll), (tilt, 0, 0), (0, -yaw, 0))]
     points = np.column_stack((ground[:, 1], np.full(len(ground), camera.height_m), ground[:, 0]))
     points = points @ (turns[0] @ turns[1] @ turns[2]).T
     x, y = camera.principal_point or np.divide(SIZE, 2)
@@ -87,6 +95,27 @@ def simulate(conditions: Conditions, count: int, seed: int) -> tuple[np.ndarray,
     return plants, sightings()
 
 
+def as_result(sighting: Sighting, camera: Camera) -> Result:
+    """A stem stands on each point. Seen from above, a square lies round it."""
+    if camera.tilt_deg > 80:
+        outline = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * BOX_PX / 2
+    else:
+        cos, sin = np.cos(np.radians(camera.roll_deg)), np.sin(np.radians(camera.roll_deg))
+        outline = np.array([[-6, -BOX_PX], [6, -BOX_PX], [6, 0], [-6, 0]]) @ np.array([[cos, -sin], [sin, cos]])
+    names, corners = ['rsj'] * len(sighting.points), sighting.points[:, None] + outline
+    return Result(f'{sighting.time:.3f}', *SIZE, names, sighting.scores, corners, True, sighting.time)
+
+
+def follow(camera: Camera, sightings: Iterable[Sighting]) -> tuple[Follower, list[Plant]]:
+    """Tracks the sightings as stored results are tracked, with their travel as the log."""
+    view, events, travel = camera.view(*SIZE), [], 0.0
+    follower = Follower(Tracker(view, SCORE_THR), lambda time: travel)
+    for sighting in sightings:
+        travel = sighting.travel
+        events += follower.look(f'{sighting.time:.3f}', sighting.time, None, partial(as_result, sighting, camera))
+    return follower, events + follower.finish()
+
+
 class Outcome(NamedTuple):
     """The number of events about each plant, each first event's error, and whether it came after the camera passed."""
 
@@ -100,8 +129,9 @@ def judge(plants: np.ndarray, events: Sequence[Plant], scale: float = 1.0) -> Ou
     """``scale`` undoes a steady error in the travel, so that what is judged is where a dose would land."""
     counts, errors, late, false = np.zeros(len(plants), int), [], [], 0
     for event in events:
-        camera = event.travel_m / scale
-        gaps = np.hypot(*(plants - (event.along_m - event.travel_m + camera, event.across_m)).T)
+        along, across, travel = np.array([event.along_m, event.across_m, event.travel_m])
+        camera = travel / scale
+        gaps = np.hypot(*(plants - (along - travel + camera, across)).T)
         nearest = gaps.argmin()
         if gaps[nearest] > MATCH_M:
             false += 1
@@ -111,3 +141,14 @@ def judge(plants: np.ndarray, events: Sequence[Plant], scale: float = 1.0) -> Ou
             errors.append(gaps[nearest])
             late.append(camera > plants[nearest, 0])
     return Outcome(counts, np.array(errors), np.array(late, bool), false)
+
+
+def true_plants(drive: Path) -> np.ndarray:
+    """Those of a folder from ``maizedet data drive``."""
+    return np.array([[one['along_m'], one['across_m']] for one in json.loads((drive / 'plants.json').read_bytes())])
+
+
+def without_drift(event: Plant, truth: LoggedTravel) -> Plant:
+    """The event as a nozzle would use it: so far ahead of the camera's true place."""
+    along, travel, true_travel = np.array([event.along_m, event.travel_m, truth(event.time_s or 0)])
+    return replace(event, along_m=along - travel + true_travel, travel_m=true_travel)
