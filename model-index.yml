@@ -66,6 +66,21 @@ Models:
     Metrics:
       mAP50: 63.3
       mAP50-95: 42.5
+- Name: edge_soy-rows
+  In Collection: Edge
+  Config: configs/edge/edge.py
+  README: zoo/edge_soy-rows.md
+  Weights: zoo/edge_soy-rows.safetensors
+  Metadata:
+    Training Data: soy-rows
+    Epochs: 50
+    SHA256: 1c65f555902bd5793117cf881899ccf6980b61916932dd9f5d3953477170ed28
+  Results:
+  - Task: Object Detection
+    Dataset: soy-rows, validation split
+    Metrics:
+      mAP50: 89.5
+      mAP50-95: 59.8
 - Name: pgi-yolo_synthetic-rows
   In Collection: PGi-YOLO
   Config: configs/pgi_yolo_obb.py
@@ -74,10 +89,10 @@ Models:
   Metadata:
     Training Data: synthetic-rows
     Epochs: 30
-    SHA256: d3c582e37cabd64fd4304cc29ca29b322b7176ea8e11fa9c7bcdee4286d81a0e
+    SHA256: eab3b5cba3e129db948e0586ff72e263f843953c7e21f55d676ad3ee0a99dac3
   Results:
   - Task: Oriented Object Detection
     Dataset: synthetic-rows, test split
     Metrics:
       mAP50: 100.0
-      mAP50-95: 96.9
+      mAP50-95: 98.8
