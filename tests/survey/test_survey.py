@@ -169,3 +169,18 @@ def test_mistakes_get_a_short_message_and_no_files(cli, lines, words, message):
     write(Path('plots.geojson'), PLOTS)
     run = cli('survey', store(*lines), *words, '--out', 'out')
     assert run.status == 1 and re.search(message, run.err) and not list(Path().glob('out/*'))
+
+
+@pytest.mark.parametrize(
+    ('east', 'is_to_scale'),
+    [(0.0003, True), (0, False), (1, False), (None, False)],
+    ids=['near', 'mixed', 'far', 'none'],
+)
+def test_folders_are_mapped_by_their_photos_positions_where_those_tell_them_apart(cli, east, is_to_scale):
+    for index, corner in enumerate(square(10, 50, 0.0001)[:4]):
+        located_photo(f'photos/A/{index}.jpg', gps_tags(*corner))
+        located_photo(f'photos/B/{index}.jpg', {} if east is None else gps_tags(corner[0] + east, corner[1]))
+    results = store(*(stored_line(f'{plot}/{index}.jpg') for plot in 'AB' for index in range(4)))
+    assert cli('survey', results, 'photos', '--out', 'out').status == 0
+    page = Page('out/report.html')
+    assert (len(page.all('path')), len(page.all('circle'))) == (2, 8 * is_to_scale)

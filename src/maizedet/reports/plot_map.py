@@ -19,6 +19,8 @@ SIDE, BORDER, LARGEST_TEXT = 1000, 30, 36
 RAMP, NOT_JUDGED = np.array([(255, 250, 220), (250, 160, 70), (190, 30, 45)]), (200, 200, 200)
 # A photo so many times as far from its plot's middle as the usual one does not widen the plot's outline.
 STRAY_FROM = 3
+# The usual plot must span this share of the map, which those of sites far apart do not.
+LEAST_SHARE = 0.005
 STYLE = """
 svg { width: 100%; max-height: 75vh; background: #f4f6f4 }
 svg text { text-anchor: middle; pointer-events: none; paint-order: stroke; stroke: #fff; stroke-width: .2em }
@@ -45,6 +47,8 @@ recolour();
 """
 
 Rings = list[np.ndarray]
+# Each plot's rings, in metres east and north of an origin. A grid has no origin.
+Layout = tuple[dict[str, Rings], np.ndarray | None]
 
 
 def plot_map(
@@ -55,7 +59,7 @@ def plot_map(
 ) -> str:
     """``incidences`` has, by plot, that of any class and then that of each class."""
     located = [(photo, tags) for photo, tags in zip(photos, photo_tags, strict=True) if photo.position]
-    outlines, origin = _outlines(placing, [photo for photo, _ in located])
+    outlines, origin = _on_the_ground(placing, [photo for photo, _ in located]) or _in_a_grid(placing.names)
     corners = np.vstack([ring for rings in outlines.values() for ring in rings])
     (west, south), (east, north) = corners.min(axis=0), corners.max(axis=0)
     scale = SIDE / max(east - west, north - south, 1e-3)
@@ -70,7 +74,7 @@ def plot_map(
     ]
     parts = [outline for outline, _ in shapes]
     if origin is None:
-        caption = 'Not every plot has photos with GPS positions, so the plots are laid out in the order of their names.'
+        caption = 'The plots are in the order of their names, as their positions are missing, mixed or too far apart.'
     else:
         radius = np.clip(150 / sqrt(len(located) + 1), 2, 6)
         for photo, tags in located:
@@ -89,19 +93,31 @@ def plot_map(
     )
 
 
-def _outlines(placing: Placing, located: list[SurveyedPhoto]) -> tuple[dict[str, Rings], np.ndarray | None]:
-    """Each plot's rings in metres east and north of an origin, or with no origin a grid of tiles."""
+def _on_the_ground(placing: Placing, located: list[SurveyedPhoto]) -> Layout | None:
+    """None where a plot has no position, or the plots would hide each other or be too small to see."""
     if placing.polygons:
         rings = {name: [ring for polygon in parts for ring in polygon] for name, parts in placing.polygons.items()}
         origin = rings[placing.names[0]][0][0]
-        return {name: [in_metres(ring, origin) for ring in own] for name, own in rings.items()}, origin
-    positions = gathered((photo.plot for photo in located), (photo.position for photo in located))
-    if all(name in positions for name in placing.names):
+        outlines = {name: [in_metres(ring, origin) for ring in own] for name, own in rings.items()}
+    else:
+        positions = gathered((photo.plot for photo in located), (photo.position for photo in located))
+        if not all(name in positions for name in placing.names):
+            return None
         origin = np.array(positions[placing.names[0]][0])
-        return {name: [_hull(in_metres(np.array(positions[name]), origin))] for name in placing.names}, origin
-    columns, tile = ceil(sqrt(1.5 * len(placing.names))), np.array([(0, 0), (1.9, 0), (1.9, 0.9), (0, 0.9)])
-    places = [(2 * (position % columns), -(position // columns)) for position in range(len(placing.names))]
-    return {name: [tile + place] for name, place in zip(placing.names, places, strict=True)}, None
+        outlines = {name: [_hull(in_metres(np.array(positions[name]), origin))] for name in placing.names}
+        hulls = [hull.astype(np.float32) for (hull,) in outlines.values()]
+        middles = [hull.mean(axis=0).tolist() for hull in hulls]
+        if any(sum(cv2.pointPolygonTest(hull, middle, False) > 0 for middle in middles) > 1 for hull in hulls):
+            return None  # as where leaves were brought to one table
+    first_rings = [own[0] for own in outlines.values()]
+    usual_size = np.median([np.ptp(ring, axis=0).max() for ring in first_rings])
+    return (outlines, origin) if usual_size >= LEAST_SHARE * np.ptp(np.vstack(first_rings), axis=0).max() else None
+
+
+def _in_a_grid(names: list[str]) -> Layout:
+    columns, tile = ceil(sqrt(len(names) / 1.5)), np.array([(0, 0), (1.9, 0), (1.9, 0.9), (0, 0.9)])
+    places = [(2 * (position % columns), -(position // columns)) for position in range(len(names))]
+    return {name: [tile + place] for name, place in zip(names, places, strict=True)}, None
 
 
 def _hull(points: np.ndarray) -> np.ndarray:
