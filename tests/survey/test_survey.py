@@ -128,6 +128,12 @@ def test_results_saved_above_the_models_threshold_say_so(cli):
     assert 'only the detections from 0.8' in cli('survey', 'results.jsonl', '--out', 'out', '--score-thr', 0.6).err
 
 
+def test_results_that_were_cut_short_say_so(cli):
+    for last in (False, True):
+        run = cli('survey', store(stored_line('a.jpg', last=False), stored_line('b.jpg', last=last)), '--out', 'out')
+        assert ('some photos are not counted' in run.err) != last
+
+
 def test_users_names_stay_text(cli):
     store(*(stored_line(f'{name}|{name}.jpg', (name, 0.9, 0)) for name in HOSTILE))
     assert cli('survey', 'results.jsonl', '--group-by', r'^(.*)\|', '--out', 'out').status == 0

@@ -1,14 +1,16 @@
 """A results file as the model's verdicts, for a survey."""
 
 import json
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from maizedet.core.errors import UserError, brief
 from maizedet.core.journal import check_complete
 from maizedet.core.parsing import naming
 from maizedet.core.postprocess import check_threshold
+from maizedet.core.progress import log
 from maizedet.core.results import Result, read_results
 from maizedet.labels.dataset import clean_name
 
@@ -25,7 +27,10 @@ def read_verdicts(path: Path, score_thr: float | None) -> tuple[list[Result], fl
         raise UserError(f'{path} is about a video, whose frames show the same plants again; a survey counts photos')
     if repeated := [image for image, times in Counter(result.image for result in results).items() if times > 1]:
         raise UserError(f'{path} has several results for {brief(repeated, 3)}; predict on the folder above them all')
-    saved_from = _saved_threshold(path)
+    ending = _last_record(path)
+    if ending.get('last') is False:
+        log.warning(f'{path} ends before the last photo of the run that wrote it, so some photos are not counted')
+    saved_from = stated if isinstance(stated := ending.get('score_thr'), int | float) else 0
     if score_thr is None:
         score_thr = _own_threshold(results, path)
         score_thr = max(saved_from, score_thr or 0) or None
@@ -34,11 +39,11 @@ def read_verdicts(path: Path, score_thr: float | None) -> tuple[list[Result], fl
     return [result.at_threshold(score_thr or 0) for result in results], score_thr
 
 
-def _saved_threshold(path: Path) -> float:
-    """The ``--score-thr`` of the run that wrote the file, or 0 where it does not say."""
+def _last_record(path: Path) -> dict[str, Any]:
+    """With the keys about the run, which a ``Result`` does not have."""
     with path.open(encoding='utf-8-sig', newline='\n') as file:
-        stated = json.loads(next(filter(str.strip, file)).strip()).get('score_thr')
-    return stated if isinstance(stated, int | float) else 0
+        (line,) = deque((text for line in file if (text := line.strip().strip('\ufeff'))), maxlen=1)
+    return json.loads(line)
 
 
 def _own_threshold(results: list[Result], path: Path) -> float | None:

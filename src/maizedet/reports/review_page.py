@@ -21,7 +21,7 @@ SHOWN, LEAST_SHOWN_SCORE, PANEL_SIDE = 500, 0.1, 280
 CONTEXT, LEAST_WINDOW = 2.5, 96
 MARKED, OTHERS = (255, 0, 200), (0, 230, 255)
 KINDS = {
-    'missing': ('missing object', 'The model sees {predicted}, and no label is there.'),
+    'missing': ('missing object', 'The model sees {predicted}, and no label fits it.'),
     'wrong_class': ('wrong class', 'Labelled {labelled}; the model sees {predicted}.'),
     'loose': ('loose box', 'The model draws this {labelled} otherwise.'),
     'doubled': ('doubled box', 'Another label lies on this {labelled}.'),
