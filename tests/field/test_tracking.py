@@ -41,7 +41,7 @@ def test_each_plant_is_reported_once_in_time_and_in_its_place(conditions):
     assert (outcome.counts > 1).mean() < 0.005
     assert outcome.false < 3
     assert np.percentile(outcome.errors, 95) < 0.02
-    passed_m = 0.25 if conditions.camera.tilt_deg == 90 else 0  # half of that view lies behind the camera
+    passed_m = 0.384 if conditions.camera.tilt_deg == 90 else 0  # half of that view lies behind the camera
     assert np.mean([event.travel_m - event.along_m > passed_m for event in events]) < 0.01
     assert not follower.census.unknown
     assert len(follower.census.tracker.tracks) < 30

@@ -18,9 +18,9 @@ COMPARED_VIEWS = 2.5
 MOST_VOTERS, VAGUEST_M = 30, 0.04
 LEAST_ERROR_M, LEAST_VOTES = 0.01, 3.0
 # Evenly spaced plants also vote for speeds that skip one, so the claim needs only a share of the winner's votes.
-OUTVOTED_SHARE, CLEARED_SHARE = 0.45, 0.6
+OUTVOTED_SHARE, CLEARED_SHARE = 0.3, 0.6
 # A wrong scale is there from the start, so at first only this share of the usual difference is allowed.
-FIRST_TOLERANCE = 0.3
+FIRST_TOLERANCE = 0.4
 
 
 class PlantMotion:
