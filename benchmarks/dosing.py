@@ -29,7 +29,7 @@ nozzles: [{{along_m: {NOZZLE_ALONG_M}, across_m: {ROW_ACROSS_M}, width_m: 0.15}}
 
 
 def keep_busy(model: Path) -> None:
-    detector, photo = maizedet.Detector(model), np.zeros((720, 960, 3), np.uint8)
+    detector, photo = maizedet.Detector(model, tile='off'), np.zeros((720, 960, 3), np.uint8)
     while True:
         detector(photo)
 
