@@ -1,5 +1,5 @@
 # The default recipe's optimiser and schedule. Unless you set them, training fills in optimizer.lr,
-# accumulative_counts and paramwise_cfg.backbone_lr_mult from the objects' size, the run's length and its initialisation.
+# accumulative_counts and paramwise_cfg.backbone_lr_mult from the objects, the run's length and its initialisation.
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=200, val_interval=1)
 
 optim_wrapper = dict(

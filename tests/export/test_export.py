@@ -177,6 +177,20 @@ def test_the_rewrites_for_integer_kernels_are_exact(name):
     assert_close(*(onnxruntime.InferenceSession(one).run(None, feed) for one in (plain, wide)), atol=0.01, rtol=1e-3)
 
 
+def test_int8_takes_the_photos_bytes_as_they_are_and_gives_the_same(monkeypatch):
+    from maizedet.export import int8
+
+    network = Detector(untrained('edge', 'model.pth')).network
+    feed = {'image': np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8), 'score_thr': np.zeros((), 'f')}
+    quantiser = int8.Quantiser(trace(network.model, network.info), network.model, [feed['image'] // 2])
+    direct = quantiser.quantised()
+    monkeypatch.setattr(int8, 'with_byte_input', lambda graph: graph)
+    graphs = direct, quantiser.quantised()
+    counts = [sum(node.op_type == 'QuantizeLinear' for node in graph.graph.node) for graph in graphs]
+    assert counts[0] == counts[1] - 1
+    assert_close(*(onnxruntime.InferenceSession(one.SerializeToString()).run(None, feed) for one in graphs))
+
+
 def test_the_layer_that_suffers_is_the_first_left_in_float(sample):
     from maizedet.export.int8 import Quantiser
     from maizedet.export.int8_search import trials

@@ -16,7 +16,7 @@ from onnxruntime import quantization
 from maizedet.core.progress import track
 from maizedet.runtime.onnx_network import open_session
 
-from .integer_forms import STEPS, with_copying_upsamples, with_wide_stem
+from .integer_forms import STEPS, with_byte_input, with_copying_upsamples, with_wide_stem
 
 # These only move values, which is a plain copy where both sides share a scale.
 MOVERS = ('Concat', 'Resize', 'MaxPool', 'Transpose', 'Reshape')
@@ -60,7 +60,8 @@ class Quantiser:
                 activation_type=quantization.QuantType.QUInt8,
                 extra_options={'TensorQuantOverrides': overrides},
             )
-            return onnx.load(Path(scratch, 'int8.onnx'))
+            quantised = onnx.load(Path(scratch, 'int8.onnx'))
+        return with_byte_input(quantised) if self._levels_are_bytes else quantised
 
     def _nodes(self, in_float: Collection[str] = ()) -> list[NodeProto]:
         convolutions = {name for block, names in self.blocks.items() if block not in in_float for name in names}
@@ -94,6 +95,9 @@ class Quantiser:
         )
         lows, highs = np.percentile(extremes[..., 0], 10, axis=0), np.percentile(extremes[..., 1], 90, axis=0)
         ranges = dict(zip(names, zip(lows.tolist(), highs.tolist(), strict=True), strict=True))
+        black, white = (session.run(names[:1], _feed(np.full_like(inputs[0], level)))[0] for level in (0, 255))
+        ranges[names[0]] = float(black.min()), float(white.max())
+        self._levels_are_bytes = not (np.ptp(black) or np.ptp(white)) and black.min() <= 0 < white.max()
         for node in nodes:
             if node.op_type == 'Sigmoid':
                 low, high = ranges[node.input[0]]

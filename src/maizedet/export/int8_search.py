@@ -11,6 +11,7 @@ from maizedet.core.progress import log, track
 from maizedet.core.sampling import evenly_spread
 from maizedet.core.threads import map_in_threads
 from maizedet.labels import Photo
+from maizedet.labels.sample_tiles import sample_inputs
 from maizedet.runtime.onnx_network import OnnxNetwork, open_session
 
 from .accuracy import INT8_LOSS, AccuracyCheck
@@ -26,8 +27,8 @@ def quantise(
     """The first INT8 file that scores close enough to the ``float32`` form in ``check``, and a note about it."""
     info = float_network.info
     inputs = map_in_threads(
-        lambda photo: info.letterbox(photo.header.size).apply(photo.pixels(info.img_size)),
-        evenly_spread(training, CALIBRATION_PHOTOS),
+        lambda photo: info.letterbox(photo.size).apply(photo.pixels(info.img_size)),
+        sample_inputs(training, info.tile, info.img_size, CALIBRATION_PHOTOS),
         'decoding photos',
     )
     for quantised, in_float in trials(Quantiser(graph, model, inputs), inputs):

@@ -1,10 +1,11 @@
-"""Exact rewrites of two steps whose integer kernels are slow in ONNX Runtime."""
+"""Exact rewrites of the steps whose integer kernels are slow in ONNX Runtime."""
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 STEPS = ('/channels_last', '/regrouped', '/channels_first')
+ARITHMETIC, REARRANGING = ('Cast', 'Mul', 'Sub', 'QuantizeLinear'), ('Unsqueeze', 'Transpose', 'Reshape')
 
 
 def with_wide_stem(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -78,4 +79,29 @@ def with_copying_upsamples(model: onnx.ModelProto) -> onnx.ModelProto:
     used = {name for node in nodes for name in node.input}  # the runtime would warn of the scales that are left over
     del graph.node[:]
     graph.node.extend(node for node in nodes if node.op_type != 'Constant' or node.output[0] in used)
+    return model
+
+
+def with_byte_input(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The same quantised graph, in which the photo's own bytes are the first convolution's integers.
+
+    Otherwise they would become floats, be normalised and be rounded back. That tensor's range must run from black to
+    white, which makes each of its levels one byte value.
+    """
+    graph, tensor, arithmetic = model.graph, 'image', []
+    while not arithmetic or arithmetic[-1].op_type != 'QuantizeLinear':
+        readers = [node for node in graph.node if tensor in node.input and node.op_type != 'Shape']
+        if len(readers) != 1 or readers[0].op_type not in (*ARITHMETIC, *REARRANGING):
+            return model
+        arithmetic += readers * (readers[0].op_type in ARITHMETIC)
+        tensor = readers[0].output[0]
+    for node in arithmetic:
+        node.op_type = 'Identity'
+        del node.input[1:], node.attribute[:]
+    used = {name for node in graph.node for name in node.input}
+    kept = [constant for constant in graph.initializer if constant.name in used]
+    nodes = [node for node in graph.node if node.op_type != 'Constant' or node.output[0] in used]
+    del graph.initializer[:], graph.node[:], graph.value_info[:]
+    graph.initializer.extend(kept)
+    graph.node.extend(nodes)
     return model

@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 
 from maizedet.checkpoints.network import TorchNetwork
-from maizedet.core.sampling import evenly_spread
 from maizedet.labels import Photo
+from maizedet.labels.sample_tiles import sample_inputs
 from maizedet.metrics.familiarity import allow_for_rounding, photo_features, summarise
 from maizedet.metrics.running import evaluate_results, predict_photos
 from maizedet.runtime.feature_summary import FeatureSummary
@@ -32,7 +32,11 @@ def revised_int8(content: bytes, float_network: OnnxNetwork, training: list[Phot
     rates = evaluate_results(results, validation, info.classes, info.oriented, info.score_thr).photo_rates
     info = replace(info, photo_rates={name: rates[name] for name in info.classes})
     if info.feature_summary:
-        photos = [*evenly_spread(training, COMPARED_PHOTOS), *evenly_spread(validation, COMPARED_PHOTOS)]
+        photos = [
+            one
+            for split in (training, validation)
+            for one in sample_inputs(split, info.tile, info.img_size, COMPARED_PHOTOS)
+        ]
         errors = photo_features(lambda pixels: [network(pixels, 1)[2] - float_network(pixels, 1)[2]], info, photos)
         summary = allow_for_rounding(info.feature_summary, np.array([views[0][0] for views in errors]))
         info = replace(info, feature_summary=summary)
