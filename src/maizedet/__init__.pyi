@@ -1,4 +1,5 @@
 # The public names. `__init__.py` reads this file, and so do editors and type checkers.
+from .api.calibration import calibrate as calibrate
 from .api.comparison import compare as compare
 from .api.data import check_data as check_data
 from .api.data import convert_data as convert_data
@@ -9,12 +10,12 @@ from .api.detector import Detector as Detector
 from .api.diagnosis import doctor as doctor
 from .api.exporting import export_model as export_model
 from .api.heatmaps import heatmap as heatmap
+from .api.plant_stream import PlantStream as PlantStream
 from .api.prediction import predict as predict
 from .api.scoring import score as score
 from .api.studies import study as study
 from .api.testing import test as test
 from .api.timing import bench as bench
-from .api.tracking import PlantStream as PlantStream
 from .api.tracking import make_drive as make_drive
 from .api.tracking import show_grid as show_grid
 from .api.tracking import track as track
@@ -25,7 +26,7 @@ from .api.zoo import zoo_list as zoo_list
 from .core.errors import UserError as UserError
 from .core.results import Result as Result
 from .field.camera import Camera as Camera
-from .field.tracker import Plant as Plant
+from .field.events import Plant as Plant
 from .labels import ReadOptions as ReadOptions
 from .labels import read_dataset as read_dataset
 from .version import __version__ as __version__

@@ -15,7 +15,7 @@ from maizedet.cli.main import build_parser
 from maizedet.core.images import read_image
 from maizedet.registry import MODELS
 from maizedet.training.config import load_config
-from support import ROOT, ROWS_MODEL, TINY, write
+from support import ROOT, ROWS_MODEL, TINY, save_photo, write
 from tile_support import write_geotiff
 
 PAGES = sorted([*ROOT.glob('*.md'), *ROOT.glob('docs/*.md'), *ROOT.glob('zoo/*.md'), *ROOT.glob('projects/*/*.md')])
@@ -23,7 +23,8 @@ TOOLS = {'train.py': ['train'], 'test.py': ['test'], 'deploy.py': ['export'], 'd
 MAKE_TARGETS = ' '.join(re.findall(r'^([a-z][\w -]*):(?!=)', (ROOT / 'Makefile').read_text(), re.MULTILINE)).split()
 TASKS = runpy.run_path(str(ROOT / 'tools/run.py'))['TASKS']
 # These need a GPU, a camera, or data that is not shipped.
-ONLY_PARSED = {'cuda', '0', 'hit-uav', 'maize-leaf', 'soy-rows', 'leaves'}
+ONLY_PARSED = {'chessboard.jpg', 'cuda', '0', 'hit-uav', 'maize-leaf', 'soy-rows', 'leaves'}
+PRINTED_FILES = {'points.csv': ('calibration.md', 'csv'), 'machine.yaml': ('valves.md', 'yaml')}
 
 
 def blocks(page, language):
@@ -66,6 +67,11 @@ def provide(sample, exported, drive):
             shutil.copytree(sample / 'test', path, ignore=shutil.ignore_patterns('*.json'))
         elif path.name == 'best.pth':
             Checkpoint.load(maizedet.zoo_get(ROWS_MODEL)).save(path)
+        elif path.name in PRINTED_FILES:
+            page, language = PRINTED_FILES[path.name]
+            write(path, blocks(ROOT / 'docs' / page, language)[0])
+        elif path.name == 'marks.jpg':
+            save_photo(path, (960, 720))
         elif (drive / path).is_file():
             shutil.copy(drive / path, path)
         elif path.suffix in ('.onnx', '.jpg'):

@@ -45,6 +45,9 @@ class FakeCamera:
         self.sent += 1
         return (True, np.full((32, 32, 3), self.sent - 1, np.uint8)) if self.sent <= self.frames else (False, None)
 
+    def get(self, setting):
+        return 0
+
     def release(self):
         self.released.set()
 
@@ -114,7 +117,7 @@ def test_a_slow_reader_gets_the_newest_frame(monkeypatch):
 
 
 def test_a_camera_that_stops_or_never_opens_is_reported(cli, exported, monkeypatch):
-    monkeypatch.setattr(cv2, 'VideoCapture', lambda source: FakeCamera(source, frames=5))
+    monkeypatch.setattr(cv2, 'VideoCapture', lambda source, *settings: FakeCamera(source, frames=5))
     run = cli('predict', exported, '0', '--out', 'live.jsonl')
     assert (run.status, run.err.splitlines()[-1]) == (1, 'error: camera 0 stopped sending frames')
     kept = Path('live.jsonl').read_text()

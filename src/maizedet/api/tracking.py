@@ -22,7 +22,7 @@ from maizedet.runtime.cameras import is_camera
 from maizedet.runtime.sources import frames
 from maizedet.synthetic.drive import write_drive
 
-from .plant_stream import PlantStream as PlantStream
+from .plant_stream import PlantStream
 
 # With fewer sightings than this, plants are missed whatever the tracker does.
 FEW_SIGHTINGS = 2.5

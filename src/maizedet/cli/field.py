@@ -60,9 +60,7 @@ def _add_calibrate(commands: Any) -> None:
 
 
 def _calibrate(**options: Any) -> None:
-    from maizedet.api.calibration import calibrate
-
-    calibrate(**options)
+    maizedet.calibrate(**options)
 
 
 def _track(**options: Any) -> None:

@@ -6,7 +6,6 @@ from math import log
 import numpy as np
 
 from .camera import PixelView, View
-from .events import Plant as Plant
 from .matching import FOUND_SHARE, Pairs, pairs_by_distance, pairs_by_overlap, repeats_a_box, same_plant
 from .registration import transformed
 from .sightings import SIGHTING, errors, is_from_above, pixel_variance, placeable_ground
