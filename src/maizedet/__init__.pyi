@@ -11,9 +11,12 @@ from .api.diagnosis import doctor as doctor
 from .api.exporting import export_model as export_model
 from .api.heatmaps import heatmap as heatmap
 from .api.plant_stream import PlantStream as PlantStream
+from .api.picking import pick_data as pick_data
 from .api.prediction import predict as predict
+from .api.review import review_data as review_data
 from .api.scoring import score as score
 from .api.studies import study as study
+from .api.survey import survey as survey
 from .api.testing import test as test
 from .api.timing import bench as bench
 from .api.tracking import make_drive as make_drive

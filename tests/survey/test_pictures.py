@@ -1,8 +1,10 @@
+from pathlib import Path
+
 import numpy as np
 
 from maizedet import Result
 from maizedet.core.boxes import to_corners
-from maizedet.core.images import Header
+from maizedet.core.images import Header, read_image
 from maizedet.labels import Photo
 from maizedet.labels.sheet import rotated_box
 from maizedet.reports.drawing import draw_result
@@ -36,3 +38,19 @@ def test_a_ground_point_is_drawn_at_the_stems_lower_end():
     rows, columns = np.nonzero((marked == 255).all(axis=2))
     assert np.allclose((columns.mean() + 0.5, rows.mean() + 0.5), (350, 286.6), atol=0.7)
     assert not (plain == 255).all(axis=2).any()
+
+
+def share_in(colour, folder):
+    """Of the pixels of the folder's pictures, allowing for JPEG's errors."""
+    pixels = np.array([read_image(path)[0] for path in Path(folder).rglob('*.jpg')], int)
+    return (abs(pixels - colour).max(axis=-1) < 60).mean()
+
+
+def test_the_commands_draw_misses_and_ground_points(cli, exported, sample):
+    for folder, threshold in (('usual', 0.3), ('all missed', 1)):
+        cli('test', exported, '--data', sample, '--score-thr', threshold, '--show-dir', folder)
+    assert share_in((255, 230, 0), 'all missed') > 1.5 * share_in((255, 230, 0), 'usual')
+    assert share_in((0, 255, 90), 'usual') > 1.5 * share_in((0, 255, 90), 'all missed')
+    cli('predict', exported, sample / 'test', '--show-dir', 'plain')
+    cli('predict', exported, sample / 'test', '--show-dir', 'points', '--ground-points')
+    assert share_in((255, 255, 255), 'points') > share_in((255, 255, 255), 'plain') + 1e-4

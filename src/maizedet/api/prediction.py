@@ -64,7 +64,7 @@ def predict(
         format: ``jsonl``, ``csv``, ``geojson`` or a label format. By default the one that ``out`` ends in, or
             ``jsonl``.
         ground_points: Adds where each stem meets the ground, and its lean.
-        show_dir: A folder for the photos with their boxes drawn.
+        show_dir: A folder for the photos with their boxes drawn, and any ground points.
         device: ``cpu``, ``cuda`` or another PyTorch device. By default, a GPU where there is one.
         threads: CPU threads. By default, one for each core.
     """
@@ -82,7 +82,7 @@ def predict(
         unit = 'photo' if isinstance(series, list) else 'frame'
         unfamiliar = UnfamiliarCount(unit, live=is_camera(source))
         try:
-            with painter(show_dir, detector.classes) as paint:
+            with painter(show_dir, detector.classes, ground_points) as paint:
                 remaining = output.remaining(series, partial(_is_drawn, show_dir))
                 results = detector.run(remaining, among=series if isinstance(series, list) else ())
                 failure = output.take(_painted(results, remaining, paint, unfamiliar), live=is_camera(source))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ from maizedet.metrics.outside_results import MODEL_THRESHOLD
 from maizedet.metrics.pairing import check_classes
 from maizedet.metrics.running import limit_for, match_photos, predict_photos
 from maizedet.reports.drawing import painter
+from maizedet.reports.mistakes import draw_mistakes
 from maizedet.reports.scorecard import Report
 from maizedet.runtime import ModelInfo
 from maizedet.runtime.unfamiliar import UnfamiliarCount
@@ -66,7 +68,7 @@ def test(
             matches, get a row of their own, and count as one in the intervals.
         out: A JSON file for the figures.
         work_dir: A folder for the plots. By default they go beside ``out``.
-        show_dir: A folder for the photos with their predictions drawn.
+        show_dir: A folder for the photos with their labels, hits, misses and false alarms drawn.
         cfg_options: Overrides ``data_root``, or settings within ``test_dataloader`` or ``test_pipeline``.
         read_options: How to read the labels, where the files do not say.
         launcher: ``pytorch`` or ``slurm``, in a process that one of those started. The processes share the photos.
@@ -141,11 +143,11 @@ def _counted(results: Iterable[Result], unfamiliar: UnfamiliarCount) -> Iterator
 def _drawn(
     results: Iterable[Result], photos: list[Photo], detector: Detector, folder: PathLike | None
 ) -> Iterator[Result]:
-    """Passes the results on, and draws what ``predict`` would give."""
+    """Passes the results on, and draws what ``predict`` would give against the labels."""
     with painter(folder, detector.classes) as paint:
         for result, photo in zip(results, photos, strict=True):
             if folder:
-                paint(result.at_threshold(detector.score_thr), photo.pixels)
+                paint(result.at_threshold(detector.score_thr), photo.pixels, partial(draw_mistakes, photo=photo))
             yield result
 
 

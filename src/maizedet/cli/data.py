@@ -132,15 +132,11 @@ def _convert(**options: Any) -> None:
 
 
 def _review(**options: Any) -> None:
-    from maizedet.api.review import review_data
-
-    print(review_data(**prepared(options)))
+    print(maizedet.review_data(**prepared(options)))
 
 
 def _pick(**options: Any) -> None:
-    from maizedet.api.picking import pick_data
-
-    pick_data(**options)
+    maizedet.pick_data(**options)
 
 
 def _sample(**options: Any) -> None:

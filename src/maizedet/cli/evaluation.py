@@ -44,7 +44,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         '--work-dir', metavar='DIR', help='the folder for plots (default: beside --out, else in work_dirs/test/)'
     )
-    parser.add_argument('--show-dir', metavar='DIR', help='draw the predictions into this folder')
+    parser.add_argument('--show-dir', metavar='DIR', help='draw labels, hits, misses and false alarms into this folder')
     add_launcher(parser)
     add_config_options(parser)
     add_reading(parser)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import maizedet
+
 from .options import MODEL_HELP, add_command, add_hardware, add_threshold, add_tiling
 
 
@@ -23,6 +25,4 @@ def add_commands(commands: Any) -> None:
 
 
 def _survey(**options: Any) -> None:
-    from maizedet.api.survey import survey
-
-    print(survey(**options))
+    print(maizedet.survey(**options))

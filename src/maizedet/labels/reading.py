@@ -1,7 +1,6 @@
 """From a path that a user gave to a ``LabelledSet``, with every object accounted for."""
 
 import os
-import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from .backgrounds import in_background_folders, share_out
 from .collecting import collect
 from .dataset import LabelledSet, Photo, clean_name
 from .formats import LABEL_SUFFIXES, READERS
+from .grouping import natural_order
 from .layout import posix
 from .placing import place_shapes
 from .sheet import Sheet
@@ -98,7 +98,7 @@ def read_leniently(
     if not photos and not findings.faults:
         findings.faults.append(_why_nothing(found, unlabelled))
     classes = [name for names in class_lists for name in map(clean_name, names) if name]
-    classes += sorted({shape.name for photo in photos for shape in photo.shapes}, key=_natural)
+    classes += sorted({shape.name for photo in photos for shape in photo.shapes}, key=natural_order)
     photos.sort(key=lambda photo: photo.name)
     said = findings.notes, list(dict.fromkeys(findings.skipped)), findings.orphans
     dataset = LabelledSet(root, list(dict.fromkeys(classes)), photos, formats, found.folders, unlabelled, *said)
@@ -124,10 +124,6 @@ def _common_root(given: Path, sheets: list[Sheet]) -> Path:
         return Path(os.path.commonpath(folders | {sheet.file.parent for sheet in sheets}))
     except ValueError:  # they lie on different Windows drives
         return given
-
-
-def _natural(name: str) -> str:
-    return re.sub(r'\d+', lambda digits: digits[0].zfill(12), name)
 
 
 def _locate(sheet: Sheet, found: Survey, labels_only: bool) -> tuple[Path | None, Header, Path] | None:
