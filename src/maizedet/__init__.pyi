@@ -10,8 +10,8 @@ from .api.detector import Detector as Detector
 from .api.diagnosis import doctor as doctor
 from .api.exporting import export_model as export_model
 from .api.heatmaps import heatmap as heatmap
-from .api.plant_stream import PlantStream as PlantStream
 from .api.picking import pick_data as pick_data
+from .api.plant_stream import PlantStream as PlantStream
 from .api.prediction import predict as predict
 from .api.review import review_data as review_data
 from .api.scoring import score as score

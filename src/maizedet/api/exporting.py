@@ -111,6 +111,8 @@ def export_model(
             else:
                 graph = trace(reference.model, info)
         reference.info = info
+        if info.tile and (config or layout):
+            log.warning(f'this model works in tiles of {info.tile} pixels, so give other tools photos cut to that size')
         if has_summary and not info.feature_summary:
             needed = 'the plain export' if config or layout else 'its training photos as --data, at another size'
             log.warning(f'this file will not flag unfamiliar photos; for that the model needs {needed}')

@@ -100,7 +100,7 @@ def bench(
 def latency(network: Network, photos: list[Photo]) -> float:
     """Median milliseconds from decoded pixels to boxes, at the model's own threshold."""
     decoded = [Frame(photo.name, pixels=photo.pixels(network.info.img_size)) for photo in photos[:5]]
-    return float(np.median(time_stages(Predictor(network), cycle(decoded), runs=20).sum(axis=1)))
+    return float(np.median(time_stages(Predictor(network, tile='off'), cycle(decoded), runs=20).sum(axis=1)))
 
 
 def _endless(source: PathLike | int) -> Iterator[Frame]:
@@ -113,6 +113,12 @@ def time_stages(predictor: Predictor, series: Iterable[Frame], runs: int) -> np.
     """Each stage starts on the tick that ended the one before, so together they are all of the wall time."""
     ticks = [time.perf_counter()]
     for frame in track(islice(series, runs + 1), 'timing', runs + 1):
+        if predictor.tiles.side_for(frame):  # tiles overlap their stages, so all of it counts as the network's
+            prepared = predictor.prepare(frame)
+            ticks += [time.perf_counter()] * 2
+            predictor.detect_prepared(prepared)
+            ticks += [time.perf_counter()] * 2
+            continue
         pixels, size = frame.load(predictor.info.img_size)
         ticks.append(time.perf_counter())
         letterbox = predictor.info.letterbox(size)
