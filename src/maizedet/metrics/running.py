@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from maizedet.core.postprocess import SCORE_FLOOR, detection_limit
 from maizedet.core.progress import track
 from maizedet.core.results import Result
-from maizedet.core.threads import prefetched
 from maizedet.core.windows import TileSetting
 from maizedet.labels import Photo
 from maizedet.runtime import Network, Predictor
@@ -32,9 +31,8 @@ def predict_photos(
     score_thr, limit = network.info.score_thr if score_thr is None else score_thr, limit or limit_for(photos)
     limited = Predictor(network, min(SCORE_FLOOR, score_thr), all_classes=True, max_detections=limit, tile=tile)
     unlimited = Predictor(network, score_thr, all_classes=True)
-    prepared = prefetched(lambda photo: limited.prepare(photo, photos), photos)
-    for photo, ready in zip(track(photos, 'testing'), prepared, strict=True):
-        result = limited.detect_prepared(ready)[0]
+    for photo, outcome in zip(track(photos, 'testing'), limited.outcomes(photos, photos), strict=True):
+        result = outcome()[0]
         if len(result) == limit and result.scores[-1] >= score_thr:
             result = unlimited.detect_prepared(limited.prepare(photo))[0]
         yield result

@@ -1,6 +1,7 @@
 """An exported file as a network for ``Predictor``."""
 
 import json
+from copy import copy
 from dataclasses import fields
 from pathlib import Path
 
@@ -59,9 +60,8 @@ class OnnxNetwork:
         if content is None:
             check_size(path, path.stat().st_size, MAX_BYTES)
         try:
-            self.session = open_session(
-                _with_feature_output(path.read_bytes() if content is None else content), self.threads
-            )
+            self._content = _with_feature_output(path.read_bytes() if content is None else content)
+            self.session = open_session(self._content, self.threads)
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise UserError(f'{path} is not an ONNX model, or is damaged or cut short ({error})') from None
         self.path, outputs = path, [output.name for output in self.session.get_outputs()]
@@ -84,7 +84,16 @@ class OnnxNetwork:
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise UserError(f'{path}: its description is not valid ({type(error).__name__}: {error})') from None
         self.from_mmdeploy, self.in_yolo_layout = outputs == MMDEPLOY_OUTPUTS, outputs == YOLO_OUTPUTS
+        self._shared_sessions: dict[int, onnxruntime.InferenceSession] = {}
         self._warn_of_limit = not described.get('all_candidates')
+
+    def shared_by(self, callers: int) -> 'OnnxNetwork':
+        """The same network for so many threads at once. It leaves each of them a core."""
+        if callers not in self._shared_sessions:
+            self._shared_sessions[callers] = open_session(self._content, self.threads - callers + 1)
+        shared = copy(self)
+        shared.session = self._shared_sessions[callers]
+        return shared
 
     def __call__(self, pixels: np.ndarray, score_thr: float) -> tuple[np.ndarray, ...]:
         if self.from_mmdeploy:

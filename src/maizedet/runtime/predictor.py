@@ -1,9 +1,11 @@
 """From a photo to its result."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from copy import copy
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -15,11 +17,13 @@ from maizedet.core.results import Result
 from maizedet.core.threads import prefetched
 from maizedet.core.windows import Size, TileSetting, Window
 
-from .network import Network
+from .network import Network, side_by_side
 from .seams import Detections
 from .sources import Frame, Source, frames
 from .tile_choice import TileChooser
 from .tiles import detect_in_tiles
+
+Outcome = Callable[[], tuple[Result, np.ndarray]]
 
 
 class Prepared(NamedTuple):
@@ -28,6 +32,10 @@ class Prepared(NamedTuple):
     name: str
     raster: AbstractContextManager[Raster]
     tile: int | None
+
+
+def _fail(error: UserError) -> NoReturn:
+    raise UnreadablePhotos(str(error))
 
 
 class Predictor:
@@ -86,27 +94,56 @@ class Predictor:
             among: All the photos of the job, which decide the tiles, where ``series`` is only a part of them.
         """
         among = among or (series if isinstance(series, list) else ())
-
-        def prepare(frame: Frame) -> tuple[Frame, Prepared | UserError]:
-            try:
-                return frame, self.prepare(frame, among)
-            except UserError as error:
-                return frame, error
-
+        outcomes: Iterable[tuple[Frame, Outcome]]
+        if isinstance(series, list):
+            outcomes = zip(series, self.outcomes(series, among), strict=True)
+        else:  # a live frame must not wait for the one after it
+            outcomes = ((frame, self._decoded(frame, among)) for frame in series)
         failures, total = [], 0
-        # A live frame must not wait for the one after it.
-        for frame, prepared in prefetched(prepare, series) if isinstance(series, list) else map(prepare, series):
+        for frame, outcome in outcomes:
             total += 1
-            if isinstance(prepared, UserError):
-                failures.append(str(prepared))
-                continue
             try:
-                result, pixels = self.detect_prepared(prepared)
-            except UnreadablePhotos as error:  # a large TIFF is read only now
+                result, pixels = outcome()
+            except UnreadablePhotos as error:
                 failures.append(str(error))
             else:
                 yield replace(result, time=frame.time), frame, pixels
         check_all_read(failures, total)
+
+    def outcomes(self, pictures: Sequence[Picture], among: Sequence[Picture]) -> Iterator[Outcome]:
+        """For each photo in turn, a function that gives ``detect_prepared``'s answer. Other threads work ahead.
+
+        Args:
+            pictures: Frames or labelled photos.
+            among: All the photos of the job, which decide the tiles.
+        """
+        network, at_once = side_by_side(self.network, len(pictures))
+        if at_once == 1 or self._has_tiles(pictures[0], among):
+            return prefetched(lambda picture: self._decoded(picture, among), pictures)
+        shared = copy(self)
+        shared.network = network
+
+        def detected(picture: Picture) -> Outcome:
+            if self._has_tiles(picture, among):  # it needs every core, and much memory, so it waits for its turn
+                return lambda: self._decoded(picture, among)()
+            try:
+                answer = shared._decoded(picture, among)()
+            except UnreadablePhotos as error:
+                return partial(_fail, error)
+            return lambda: answer
+
+        return prefetched(detected, pictures, at_once)
+
+    def _has_tiles(self, picture: Picture, among: Sequence[Picture]) -> bool:
+        with suppress(UserError):  # an unreadable photo is reported in its turn
+            return bool(self.tiles.side_for(picture, among))
+        return False
+
+    def _decoded(self, picture: Picture, among: Sequence[Picture]) -> Outcome:
+        try:
+            return partial(self.detect_prepared, self.prepare(picture, among))
+        except UserError as error:
+            return partial(_fail, error)
 
     def prepare(self, picture: Picture, among: Sequence[Picture] = ()) -> Prepared:
         """Chooses a photo's tiles and decodes it, which another thread can do ahead of the network.

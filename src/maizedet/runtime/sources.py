@@ -87,7 +87,9 @@ def frames(source: Source, fps: float | None = None) -> Series:
     several = (
         [source] if isinstance(source, Image.Image) or (isinstance(source, np.ndarray) and source.ndim != 4) else source
     )
-    return (frame for position, one in enumerate(several) for frame in _frames_in_series(one, position))
+    series = (frame for position, one in enumerate(several) for frame in _frames_in_series(one, position))
+    are_paths = isinstance(source, list | tuple) and all(isinstance(one, str | os.PathLike) for one in source)
+    return list(series) if are_paths else series  # a list is worked on ahead, and holds no pixels
 
 
 def _moving(name: str, shots: Iterator[video.Shot]) -> Iterator[Frame]:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from math import log2
+from threading import Lock
 
 import numpy as np
 
@@ -71,10 +72,14 @@ class TileChooser:
     def __init__(self, network: Network, setting: TileSetting = 'auto') -> None:
         self.network, self.setting = network, tile_setting(setting)
         self._chosen: dict[tuple[Size, float | None], int | None] = {}
-        self._has_warned = False
+        self._has_warned, self._lock = False, Lock()
 
     def side_for(self, picture: Picture, among: Sequence[Picture] = ()) -> int | None:
         """A tile's side, or None to take the photo whole. Others of its size ``among`` these add to the evidence."""
+        with self._lock:  # or two threads would both decide, and both say so
+            return self._side_for(picture, among)
+
+    def _side_for(self, picture: Picture, among: Sequence[Picture]) -> int | None:
         info, size = self.network.info, picture.size
         if self.setting != 'auto':
             return self.setting if isinstance(self.setting, int) and max(size) > self.setting else None

@@ -12,7 +12,7 @@ from maizedet.core.rasters import Raster, is_blank, read_tile
 from maizedet.core.threads import prefetched
 from maizedet.core.windows import TileGrid, Window
 
-from .network import Network
+from .network import Network, side_by_side
 from .seams import SCORE_RATIO, Detections, joined, merge_tiles, owned_by
 
 # While one tile's boxes are sorted, the next is in the network and a third is being read.
@@ -74,14 +74,15 @@ class Tiled(NamedTuple):
 def detect_in_tiles(network: Network, raster: Raster, side: int, score_thr: float, limit: int | None) -> Tiled:
     """Every class of each object that reaches ``score_thr``, or the best ``limit`` of those."""
     grid, img_size = TileGrid(raster.size, side), network.info.img_size
-    overview, floor = Overview(grid, img_size), _floor(score_thr)
+    overview, floor, count = Overview(grid, img_size), _floor(score_thr), len(grid.windows)
+    shared, at_once = side_by_side(network, count)
 
     def look(window: Window) -> tuple[np.ndarray, View | None]:
         pixels = read_tile(raster, window, side, img_size)
-        return pixels, None if is_blank(pixels) else view_of(network, pixels, window, side, floor, limit)
+        return pixels, None if is_blank(pixels) else view_of(shared, pixels, window, side, floor, limit)
 
     by_tile, strangeness = [], []
-    views, count = prefetched(look, grid.windows, TILES_AHEAD), len(grid.windows)
+    views = prefetched(look, grid.windows, max(TILES_AHEAD, at_once))
     for tile, (pixels, view) in enumerate(track(views, 'tiles', count) if count >= PROGRESS_FROM_TILES else views):
         overview.add(grid.windows[tile], pixels)
         by_tile.append(owned_by(grid, tile, view.detections) if view else joined([]))
