@@ -20,7 +20,7 @@ needs_posix = pytest.mark.skipif(sys.platform == 'win32', reason='needs symbolic
 CORNERS = [[79.02, 26.34], [130.98, 56.34], [120.98, 73.66], [69.02, 43.66]]
 CACHE_VARIABLES = 'XDG_CACHE_HOME', 'WIN_PD_OVERRIDE_LOCAL_APPDATA'  # platformdirs reads the second on Windows
 ROWS_MODEL = 'pgi-yolo_synthetic-rows'
-TINY = ['--init', 'none', '--img-size', '64', '--batch-size', '4', '--threads', '1']
+TINY = ['--init', 'none', '--img-size', '64', '--tile', 'off', '--batch-size', '4', '--threads', '1']
 
 
 def box(cx, cy, w, h, degrees=0):

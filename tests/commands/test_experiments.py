@@ -187,7 +187,8 @@ def test_a_study_resumes_skips_what_is_finished_and_reports(cli, sample, trainin
     name = '<script>x</script> 茎'
     plan = write(
         Path('mine.yaml'),
-        f'seeds: [0, 1]\nepochs: 1\nimg_size: 64\nmodels:\n  plain: yolo11_obb\n  "{name}": yolo11_obb',
+        f'seeds: [0, 1]\nepochs: 1\nimg_size: 64\ncfg_options: {{tile: "off"}}\n'
+        f'models:\n  plain: yolo11_obb\n  "{name}": yolo11_obb',
     )
     words = 'study', plan, '--data', sample, '--batch-size', 8, '--work-dir', 'study'
     assert cli(*words).status == 130

@@ -59,7 +59,7 @@ def library_tool(*words):
 
 def test_mim_trains_and_tests_and_mmdetections_tool_repeats_the_run(sample):
     mim, config = ('-m', 'mim'), ROOT / 'configs/pgi_yolo_obb.py'
-    options = '--epochs', 1, '--init', 'none', '--img-size', 64, '--data', sample, '--work-dir', 'run'
+    options = '--epochs', 1, '--init', 'none', '--img-size', 64, '--tile', 'off', '--data', sample, '--work-dir', 'run'
     library_tool(*mim, 'train', 'maizedet', config, *options)
     tested = library_tool(*mim, 'test', 'maizedet', config, '--checkpoint', 'run/best.pth', '--data', sample)
     assert 'test split, 2 synthetic photos' in tested.stdout

@@ -104,7 +104,7 @@ def test_commands_run(page, cli, provide):
 @pages_with(lambda page: blocks(page, 'python'))
 def test_python_runs_and_configs_build(page, provide, monkeypatch):
     train = maizedet.train
-    short = {'epochs': 1, 'img_size': 64, 'init': 'none'}
+    short = {'epochs': 1, 'img_size': 64, 'tile': 'off', 'init': 'none'}
     monkeypatch.setattr(maizedet, 'train', lambda *arguments, **options: train(*arguments, **{**options, **short}))
     shutil.copytree(ROOT / 'configs', 'configs')
     for code in blocks(page, 'python'):

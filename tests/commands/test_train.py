@@ -44,7 +44,9 @@ def test_classes_come_from_unsplit_data_which_stays_untouched_and_runs_never_col
 
 
 def test_without_data_it_trains_on_the_sample_and_says_so(cli):
-    run = cli('train', 'yolo11_obb', '--epochs', 1, '--img-size', 64, '--batch-size', 32, '--work-dir', 'run')
+    run = cli(
+        'train', 'yolo11_obb', '--epochs', 1, '--img-size', 64, '--tile', 'off', '--batch-size', 32, '--work-dir', 'run'
+    )
     assert 'training on the generated, synthetic sample' in run.err
     assert 'test split, 20 synthetic photos' in cli('test', 'run/best.pth').out
 

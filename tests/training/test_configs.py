@@ -94,7 +94,9 @@ param_scheduler = [dict(type='MultiStepLR', milestones=[2], gamma=0.1, by_epoch=
 train_cfg = dict(max_epochs=3)
 """
     config = child_config(WATCHED + text, 'pgi_yolo_obb.py')
-    run = tool('train.py', config, '--data', sample, '--img-size', 64, '--work-dir', 'run', '--threads', 1)
+    run = tool(
+        'train.py', config, '--data', sample, '--img-size', 64, '--tile', 'off', '--work-dir', 'run', '--threads', 1
+    )
     assert run.returncode == 0, run.stderr
     seen = json.loads(Path('seen0.json').read_text())
     assert (seen['optimizer'], seen['backbone'], seen['flips']) == ('SGD', 'ResNet', [True] * 48)
@@ -277,7 +279,7 @@ def test_a_checkpoint_with_a_users_block_opens_once_that_is_imported(train, samp
 
 @pytest.mark.parametrize('base', ['pgi_yolo_obb.py', 'edge/edge.py'])
 def test_the_run_folders_config_gives_the_same_weights_under_mmengines_runner(cli, sample, base):
-    words = '--epochs', 2, '--init', 'none', '--img-size', 64, '--batch-size', 4, '--work-dir', 'run'
+    words = '--epochs', 2, '--init', 'none', '--img-size', 64, '--tile', 'off', '--batch-size', 4, '--work-dir', 'run'
     options = '--cfg-options', 'optim_wrapper.accumulative_counts=3'
     assert cli('train', ROOT / 'configs' / base, '--data', sample, *words, *options).status == 0
     Runner.from_cfg(Config.fromfile('run/config.py')).train()

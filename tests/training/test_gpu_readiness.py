@@ -235,7 +235,7 @@ def test_running_out_of_memory_at_first_splits_a_default_batch_and_resuming_keep
     write(Path('small_gpu.py'), SMALL_GPU)
     text = "custom_imports = dict(imports=['small_gpu'])\ncustom_hooks = [dict(type='SmallGPU')]\n"
     config = child_config(text + 'default_hooks = dict(checkpoint=dict(interval=1))', 'baselines/yolo11.py')
-    words = '--data', sample, '--epochs', 2, '--img-size', 64, '--init', 'none', '--threads', 1
+    words = '--data', sample, '--epochs', 2, '--img-size', 64, '--tile', 'off', '--init', 'none', '--threads', 1
     assert 'lower --batch-size (now 8)' in cli('train', config, *words, '--batch-size', 8).err
     assert '4 x 2 photos a step' in cli('train', config, *words, '--work-dir', 'run').err
     for source, folder in ((config, 'child'), ('run/config.py', 'whole')):

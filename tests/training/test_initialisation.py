@@ -19,7 +19,8 @@ from peer import DEFAULT_FOLDER, peer_variables
 from support import ROWS_MODEL, untrained
 
 PEER = Path(os.environ.get('MAIZEDET_PEER', DEFAULT_FOLDER), 'bin', 'python')
-SMALL, QUICK = 'mobilenetv3_small_050', ['--epochs', 1, '--img-size', 64, '--batch-size', 8, '--work-dir', 'run']
+SMALL = 'mobilenetv3_small_050'
+QUICK = ['--epochs', 1, '--img-size', 64, '--tile', 'off', '--batch-size', 8, '--work-dir', 'run']
 SAVED_BY_THE_PEER = """
 import sys, torch
 from ultralytics import YOLO

@@ -102,6 +102,8 @@ def apply_options(config: Config, options: dict[str, Any]) -> None:
         name, dot, rest = option.partition('.')
         key, roles = SHORTHANDS.get(name, ('', ()))
         for role in roles:
+            if f'{role}_dataloader.dataset.{key}{dot}{rest}' in options:  # the narrower option wins, as in a file
+                continue
             part = Config({key: _get(config, role, key)})
             part.merge_from_dict({key + dot + rest: value})
             _set(config, role, key, part[key])
