@@ -13,6 +13,7 @@ from .api.heatmaps import heatmap as heatmap
 from .api.picking import pick_data as pick_data
 from .api.plant_stream import PlantStream as PlantStream
 from .api.prediction import predict as predict
+from .api.pseudo_labelling import pseudo_label as pseudo_label
 from .api.review import review_data as review_data
 from .api.scoring import score as score
 from .api.studies import study as study

@@ -18,7 +18,15 @@ from maizedet.labels.offline_copies import with_training_copies
 from maizedet.labels.reading import read_leniently
 from maizedet.labels.sizes import DEFAULT_IMG_SIZE
 from maizedet.labels.splitting import DEFAULT_RATIO, balanced_split, with_splits
-from maizedet.labels.writing import FORMATS, check_new_folder, check_outside, known_format, report_losses, write_dataset
+from maizedet.labels.writing import (
+    FORMATS,
+    check_new_folder,
+    check_outside,
+    known_format,
+    lossless_format,
+    report_losses,
+    write_dataset,
+)
 from maizedet.reports.box_statistics import draw_box_statistics
 from maizedet.reports.drawing import LONG_SIDE, draw_result, save_on_photo
 from maizedet.reports.tables import counts_table
@@ -128,8 +136,7 @@ def split_data(
     check_new_folder(Path(out))
     dataset = read_dataset(data, read_options)
     check_outside(Path(out), dataset.folders)
-    has_crowds = any(shape.crowd for photo in dataset.photos for shape in photo.shapes)
-    to = known_format(to or ('coco' if has_crowds else 'x-anylabeling'), list(FORMATS))
+    to = known_format(to or lossless_format(dataset), list(FORMATS))
     dataset = balanced_split(dataset, ratio, seed, group_by)
     absolute(out).parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix='.', dir=absolute(out).parent) as scratch:  # the system's own may be small

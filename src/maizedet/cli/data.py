@@ -16,6 +16,7 @@ from .options import (
     add_hardware,
     add_reading,
     add_run_length,
+    add_threshold,
     prepared,
     writable_formats,
 )
@@ -88,6 +89,16 @@ def add_commands(commands: Any) -> None:
     parser.add_argument('--exclude', metavar='DIR', help='photos that are labelled already')
     add_hardware(parser)
 
+    summary = "copy a dataset, and add a model's labels of further photos, to distil it into another"
+    parser = add_command(tools, 'pseudo-label', summary, _pseudo_label)
+    parser.add_argument('model', metavar='MODEL', help=f'the teacher: {MODEL_HELP}')
+    parser.add_argument('source', metavar='PHOTOS', help='a folder of unlabelled photos')
+    parser.add_argument('--data', metavar='DIR', required=True, help=DATA_HELP)
+    parser.add_argument('--out', metavar='DIR', required=True, help='a new folder')
+    add_threshold(parser)
+    add_reading(parser)
+    add_hardware(parser)
+
     parser = add_command(tools, 'sample', 'generate a labelled, synthetic dataset of maize rows', _sample)
     parser.add_argument('out', metavar='DIR', help='a new folder')
     parser.add_argument('--photos', type=int, metavar='N', help='default: 200')
@@ -137,6 +148,10 @@ def _review(**options: Any) -> None:
 
 def _pick(**options: Any) -> None:
     maizedet.pick_data(**options)
+
+
+def _pseudo_label(**options: Any) -> None:
+    maizedet.pseudo_label(**prepared(options))
 
 
 def _sample(**options: Any) -> None:

@@ -23,6 +23,11 @@ def known_format(name: str, known: list[str]) -> str:
     return name
 
 
+def lossless_format(dataset: LabelledSet) -> str:
+    """X-AnyLabeling's, which holds everything but crowd regions."""
+    return 'coco' if any(shape.crowd for photo in dataset.photos for shape in photo.shapes) else 'x-anylabeling'
+
+
 def report_losses(dataset: LabelledSet, name: str, holds: set[str]) -> None:
     """Say what the target format cannot hold."""
     shapes = [shape for photo in dataset.photos for shape in photo.shapes]
