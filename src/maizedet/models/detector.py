@@ -12,6 +12,7 @@ from maizedet.core.errors import UserError
 from maizedet.registry import MODELS
 
 from .base_detector import BaseDetector, Config
+from .dense_gradients import use_fast_dense_gradients
 from .depthwise import use_fast_depthwise
 from .heads import DenseHead, LevelOutput
 from .pooling import pool_features
@@ -64,6 +65,7 @@ class YOLODetector(BaseDetector):
         self.oriented = self.bbox_head.bbox_coder.oriented
         self.distillation = MODELS.build(distillation) if distillation else None
         use_fast_depthwise(self)
+        use_fast_dense_gradients(self)
 
     def _levels(self, part: nn.Module, run: Callable[[Tensor], Sequence[Tensor]]) -> tuple[list[int], list[int]]:
         """The channels and stride of each map that a part gives. Ours state them, and others are run once."""
