@@ -12,7 +12,7 @@ demo demo-track test lint install install-mmdeploy install-tests:
 	$(PYTHON) tools/run.py $@
 
 test-install: install-tests
-	tests/install/check.sh wheel pip $(PYTHON) -c $(CURDIR)/requirements/constraints.txt
+	tests/install/check.sh wheel pip $(CURDIR)/$(BIN)/python -c $(CURDIR)/requirements/constraints.txt
 
 test-arm: install-tests $(ARM_ROOT)/proc/cpuinfo
 	$(BIN)/python -m pytest -m arm

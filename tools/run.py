@@ -1,14 +1,15 @@
 # /// script
-# requires-python = ">=3.10,<3.14"
+# requires-python = "==3.14.*"
 # ///
 """Installs what a task needs into the checkout's .venv, and runs the task. It needs nothing but Python, or uv."""
 
-from __future__ import annotations  # an older Python should reach the message that refuses it
+from __future__ import annotations  # any Python may start this
 
 import argparse
 import hashlib
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 import time
@@ -21,7 +22,7 @@ VENV = ROOT / '.venv'
 PROGRAMS = VENV / ('Scripts' if os.name == 'nt' else 'bin')
 PYTHON = PROGRAMS / ('python.exe' if os.name == 'nt' else 'python')
 CONSTRAINTS = ('-c', 'requirements/constraints.txt')
-OLDEST_PYTHON, NEWEST_PYTHON = (3, 10), (3, 13)
+PYTHON_VERSION = (ROOT / '.python-version').read_text(encoding='utf-8').strip()
 
 
 def run(*words: str | Path, **variables: str) -> None:
@@ -46,7 +47,8 @@ def once(step: Callable[[], None]) -> Callable[[], None]:
 
     @wraps(step)
     def if_needed() -> None:
-        sources = [ROOT / 'setup.py', ROOT / 'pyproject.toml', *sorted(ROOT.glob('requirements/*.txt'))]
+        sources = [ROOT / name for name in ('setup.py', 'pyproject.toml', '.python-version')]
+        sources += sorted(ROOT.glob('requirements/*.txt'))
         digest = hashlib.sha256(b''.join(path.read_bytes() for path in sources)).hexdigest().encode()
         record = VENV / f'.{step.__name__}'
         if not (record.is_file() and record.read_bytes() == digest):
@@ -79,13 +81,26 @@ def install_torch() -> None:
         print("warning: PyTorch's own index gave no torch, so PyPI's build takes its place", file=sys.stderr)
 
 
+def has_our_version(*python: str | Path) -> bool:
+    version = subprocess.run([*python, '--version'], capture_output=True, text=True).stdout
+    return version.startswith(f'Python {PYTHON_VERSION}.')
+
+
+def find_python() -> list[str]:
+    """The one that runs this script if it fits, else one that is installed beside it."""
+    for python in ([sys.executable], [f'python{PYTHON_VERSION}'], ['py', f'-{PYTHON_VERSION}']):
+        if shutil.which(python[0]) and has_our_version(*python):
+            return python
+    sys.exit(f'error: this needs Python {PYTHON_VERSION}. `uv run tools/run.py` fetches it; see docs/install.md')
+
+
 @once
 def install() -> None:
     """maizedet itself, with the build of torch that fits this machine"""
     if not PYTHON.exists():
-        if not OLDEST_PYTHON <= sys.version_info[:2] <= NEWEST_PYTHON:
-            sys.exit('error: this needs Python 3.10 to 3.13. `uv run tools/run.py` fetches one; see docs/install.md')
-        run(sys.executable, '-m', 'venv', VENV)
+        run(*find_python(), '-m', 'venv', VENV)
+    if not has_our_version(PYTHON):
+        sys.exit(f'error: {VENV} does not have Python {PYTHON_VERSION}. Delete that folder, and run this again')
     if not can_import('pip'):  # as in an environment that uv made
         run(PYTHON, '-m', 'ensurepip', '--default-pip')
     install_torch()
@@ -107,6 +122,7 @@ def install_tests() -> None:
     """also all that the tests need"""
     install_mmdeploy()
     pip_install('-r', 'requirements/tests.txt')
+    pip_install('--no-deps', '-r', 'requirements/mim.txt')
 
 
 def new_demo_folder() -> Path:

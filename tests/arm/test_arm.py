@@ -32,11 +32,11 @@ def on_arm(*arguments, runtime='board'):
     path = os.pathsep.join(map(str, (ARM / runtime, ARM / 'board', ROOT / 'src')))
     variables = {
         'PYTHONPATH': path,
-        'PYTHONHOME': str(ARM / 'usr'),
+        'PYTHONHOME': str(ARM / 'python'),
         'PYTHONPYCACHEPREFIX': str(ARM / 'cache'),
         'PATH': os.environ['PATH'],
     }
-    command = ['qemu-aarch64', '-cpu', 'cortex-a76', '-L', ARM, ARM / 'usr/bin/python3', *arguments]
+    command = ['qemu-aarch64', '-cpu', 'cortex-a76', '-L', ARM, ARM / 'python/bin/python3', *arguments]
     return subprocess.run(command, env=variables, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 

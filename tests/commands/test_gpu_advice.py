@@ -15,7 +15,7 @@ RTX_4060, GTX_1080, RTX_5070 = 'RTX 4060, {}.57, 8.9', 'GTX 1080, {}.57, 6.1', '
 TARGETS = {
     None: '',
     '12.6': 'sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90',
-    '13.0': 'sm_75 sm_80 sm_86 sm_90 sm_100 sm_120 compute_120',
+    '13.2': 'sm_75 sm_80 sm_86 sm_90 sm_100 sm_120 compute_120',
 }
 
 
@@ -46,15 +46,15 @@ sys.exit({answer.startswith('NVIDIA-SMI has failed')})
 @pytest.mark.parametrize(
     ('gpu', 'cuda', 'starts', 'words', 'backend'),
     [
-        (RTX_4060.format(581), None, False, 'RTX 4060: it is a CPU-only build', 'cu130'),
+        (RTX_4060.format(581), None, False, 'RTX 4060: it is a CPU-only build', 'cu132'),
         (RTX_4060.format(560), None, False, 'CPU-only build, without CUDA. Run', 'cu126'),
-        (RTX_4060.format(516), None, False, 'Update the NVIDIA driver to 580 or later. Then run', 'cu130'),
-        (RTX_4060.format(560), '13.0', False, 'needs driver 580 or later, and this one is 560', 'cu126'),
-        (RTX_5070.format(572), '13.0', False, 'Update the NVIDIA driver to 580 or later.', None),
-        (RTX_5070.format(581), '12.6', True, 'no code for compute capability 12.0', 'cu130'),
-        (GTX_1080.format(581), '13.0', True, 'no code for compute capability 6.1', 'cu126'),
-        ('Tesla K80, 470.82.01, 3.7', '13.0', False, 'use --device cpu', None),
-        (RTX_4060.format(581), '13.0', False, 'CUDA does not start', None),
+        (RTX_4060.format(516), None, False, 'Update the NVIDIA driver to 580 or later. Then run', 'cu132'),
+        (RTX_4060.format(560), '13.2', False, 'needs driver 580 or later, and this one is 560', 'cu126'),
+        (RTX_5070.format(572), '13.2', False, 'Update the NVIDIA driver to 580 or later.', None),
+        (RTX_5070.format(581), '12.6', True, 'no code for compute capability 12.0', 'cu132'),
+        (GTX_1080.format(581), '13.2', True, 'no code for compute capability 6.1', 'cu126'),
+        ('Tesla K80, 470.82.01, 3.7', '13.2', False, 'use --device cpu', None),
+        (RTX_4060.format(581), '13.2', False, 'CUDA does not start', None),
     ],
 )
 def test_the_cause_is_named_with_its_remedy(machine, gpu, cuda, starts, words, backend):
@@ -67,11 +67,11 @@ def test_the_cause_is_named_with_its_remedy(machine, gpu, cuda, starts, words, b
 @pytest.mark.parametrize(
     ('answer', 'cuda'),
     [
-        (RTX_4060.format(581), '13.0'),
+        (RTX_4060.format(581), '13.2'),
         (GTX_1080.format(560), '12.6'),
-        (f'{GTX_1080.format(581)}\n{RTX_4060.format(581)}', '13.0'),
-        ('A later GPU, 700.1, 14.0', '13.0'),
-        ('A virtual GPU, 581.57, [N/A]', '13.0'),
+        (f'{GTX_1080.format(581)}\n{RTX_4060.format(581)}', '13.2'),
+        ('A later GPU, 700.1, 14.0', '13.2'),
+        ('A virtual GPU, 581.57, [N/A]', '13.2'),
     ],
 )
 def test_a_usable_gpu_gets_no_message(machine, answer, cuda):
@@ -94,7 +94,7 @@ def test_without_the_tool_no_process_is_started(monkeypatch, tmp_path):
 
 
 def test_a_driver_too_old_to_report_the_capability_is_still_noticed(machine):
-    machine('RTX 2060, 456.71', '13.0', knows_capability=False)
+    machine('RTX 2060, 456.71', '13.2', knows_capability=False)
     assert 'this one is 456' in unusable_gpu_message()
 
 
@@ -108,7 +108,7 @@ def test_doctor_fails_on_an_idle_gpu_and_points_out_apples(machine, cli, monkeyp
 
 @pytest.mark.parametrize(
     ('answer', 'backend'),
-    [(RTX_4060.format(581), 'cu130'), (GTX_1080.format(581), 'cu126'), ('NVIDIA-SMI has failed', 'auto')],
+    [(RTX_4060.format(581), 'cu132'), (GTX_1080.format(581), 'cu126'), ('NVIDIA-SMI has failed', 'auto')],
 )
 def test_the_installer_asks_for_the_build_that_fits(machine, monkeypatch, answer, backend):
     machine(answer)
@@ -117,8 +117,7 @@ def test_the_installer_asks_for_the_build_that_fits(machine, monkeypatch, answer
 
 
 def test_the_builds_are_those_that_torch_lists():
-    if not (releases := getattr(torch.cuda, 'PYTORCH_RELEASES_CODE_CC', None)):
-        pytest.skip('this torch is older than the pinned one')
+    releases = torch.cuda.PYTORCH_RELEASES_CODE_CC
     for build in BUILDS:
         targets = releases[f'{build.backend[2:4]}.{build.backend[4:]}']['x86_64']
         assert build.capabilities == range(min(targets), max(targets) + 10)

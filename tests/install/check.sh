@@ -2,7 +2,7 @@
 # Installs maizedet into a new environment outside the checkout, and runs the main job there.
 # Usage: check.sh wheel|sdist|git|board [pip|uv] [PYTHON] [INSTALL OPTIONS...]
 set -euo pipefail
-kind=$1 installer=${2:-pip} python=${3:-python3} options=("${@:4}")
+kind=$1 installer=${2:-pip} python=${3:-python3.14} options=("${@:4}")
 checkout=$(cd "$(dirname "$0")/../.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

@@ -8,11 +8,12 @@ for program in wine micromamba; do
 done
 
 rm -rf "$root"
-# Python 3.12 asks Wine 8 for a WMI call that it lacks.
-micromamba create --quiet --yes --prefix "$root/python" --platform win-64 --override-channels -c conda-forge python=3.11
+version=$(cat .python-version)
+micromamba create --quiet --yes --prefix "$root/python" --platform win-64 --override-channels -c conda-forge "python=$version"
+rm "$root/python/DLLs/_wmi.pyd" # it needs a call that Wine 8 lacks, and Python does without it
 rm -rf "$root/python/lib" # pip, laid out for Linux; to Windows it would be a second Lib
 # Later releases of safetensors do not load under Wine 8.
-env -u UV_TORCH_BACKEND "$python" -m uv pip install --quiet --python-platform x86_64-pc-windows-msvc --python-version 3.11 \
+env -u UV_TORCH_BACKEND "$python" -m uv pip install --quiet --python-platform x86_64-pc-windows-msvc --python-version "$version" \
     --target "$root/python/Lib/site-packages" -c requirements/constraints.txt -r requirements/edge.txt \
     -r requirements/runtime.txt pytest pytest-timeout safetensors==0.4.3
 

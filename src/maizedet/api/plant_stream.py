@@ -156,7 +156,7 @@ class PlantStream:
         """The stretches so far whose travel is not known."""
         return self._follower.census.unknown if self._follower else []
 
-    def __iter__(self) -> Generator[Plant, None, None]:
+    def __iter__(self) -> Generator[Plant]:
         try:
             with ExitStack() as stack:
                 if self._open_serial:

@@ -30,7 +30,7 @@ class Build(NamedTuple):
 
 
 # Of the torch in requirements/constraints.txt, newest first, as torch.cuda.PYTORCH_RELEASES_CODE_CC lists them.
-BUILDS = (Build('cu130', OLDEST_DRIVERS[13], range(75, 130)), Build('cu126', OLDEST_DRIVERS[12], range(50, 100)))
+BUILDS = (Build('cu132', OLDEST_DRIVERS[13], range(75, 130)), Build('cu126', OLDEST_DRIVERS[12], range(50, 100)))
 
 
 def find_gpus() -> list[Gpu]:

@@ -3,12 +3,9 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
-
-Item = TypeVar('Item')
 
 log = logging.getLogger('maizedet')
 # Users' names stay text: no markup, emoji codes or highlighting.
@@ -37,7 +34,7 @@ def progress_bar(counted: bool = True) -> Progress:
     )
 
 
-def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
     with progress_bar() as bar:
         yield from bar.track(items, total=total, description=description)
 

@@ -4,18 +4,16 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 from .errors import UserError
 from .progress import track
 
 WORKERS = 4
 
-Item = TypeVar('Item')
-Output = TypeVar('Output')
 
-
-def prefetched(function: Callable[[Item], Output], items: Sequence[Item], ahead: int = 1) -> Iterator[Output]:
+def prefetched[Item, Output](
+    function: Callable[[Item], Output], items: Sequence[Item], ahead: int = 1
+) -> Iterator[Output]:
     """Each item's output in turn. The next few are made while the caller uses this one, and no more are held."""
     if len(items) < 2:
         yield from map(function, items)
@@ -48,11 +46,13 @@ def in_background() -> Iterator[Callable[[Callable[[], object]], None]]:
         finish()
 
 
-def map_in_threads(function: Callable[[Item], Output], items: Sequence[Item], description: str) -> list[Output]:
+def map_in_threads[Item, Output](
+    function: Callable[[Item], Output], items: Sequence[Item], description: str
+) -> list[Output]:
     return list(track(prefetched(function, items, WORKERS), description, len(items)))
 
 
-def faults_in_threads(function: Callable[[Item], object], items: Sequence[Item], description: str) -> list[str]:
+def faults_in_threads[Item](function: Callable[[Item], object], items: Sequence[Item], description: str) -> list[str]:
     """Runs the function on every item, whichever of them fail, and gives the message of each user error."""
 
     def attempt(item: Item) -> str | None:

@@ -1,11 +1,9 @@
 """Checks that the camera file and the machine file share."""
 
 from collections.abc import Collection
-from typing import Any, TypeVar
+from typing import Any
 
 from maizedet.core.errors import UserError
-
-Number = TypeVar('Number', int, float)
 
 
 def check_keys(settings: dict[str, Any], needed: Collection[str], optional: Collection[str]) -> None:
@@ -16,7 +14,7 @@ def check_keys(settings: dict[str, Any], needed: Collection[str], optional: Coll
         raise UserError(f'{" and ".join(missing)} must be given')
 
 
-def check_range(name: str, value: Number, low: float, high: float, unit: str) -> Number:
+def check_range[Number: (int, float)](name: str, value: Number, low: float, high: float, unit: str) -> Number:
     if not low <= value <= high:
         raise UserError(f'{name} is {value:g}; it must be from {low} to {high}, in {unit}')
     return value

@@ -9,8 +9,9 @@ from collections import Counter, defaultdict
 from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -25,7 +26,6 @@ from .fingerprints import FINGERPRINT_SIDE, fingerprint
 
 SPLITS = ('train', 'val', 'test')
 SYNTHETIC_MARKER = 'SYNTHETIC.txt'
-HASHED_BLOCK = 1 << 24
 
 # Terminal colour codes, control characters other than white space, zero-width marks and broken surrogates.
 UNSEEN = re.compile(r'\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff\ud800-\udfff]')
@@ -84,8 +84,6 @@ class Photo:
     header: Header
     shapes: list[Shape]
     split: str | None = None
-    # Not `cached_property`, which before Python 3.12 lets only one thread at a time work, whatever the photo.
-    _known: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def objects(self) -> list[Shape]:
@@ -113,23 +111,17 @@ class Photo:
     def raster(self, scale: float) -> AbstractContextManager[Raster]:
         return open_raster(self.file, self.size, scale, self._embedded())
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """Knows the photo again after it was renamed or moved."""
-        if 'digest' not in self._known:
-            digest, embedded = hashlib.sha256(), self._embedded()
-            with io.BytesIO(embedded) if embedded else self.file.open('rb') as file:
-                while block := file.read(HASHED_BLOCK):  # a mosaic may not fit in memory
-                    digest.update(block)
-            self._known['digest'] = digest.hexdigest()[:20]
-        return self._known['digest']
+        embedded = self._embedded()
+        with io.BytesIO(embedded) if embedded else self.file.open('rb') as file:
+            return hashlib.file_digest(file, 'sha256').hexdigest()[:20]
 
-    @property
+    @cached_property
     def fingerprint(self) -> np.ndarray:
         """Knows the picture again after it was re-encoded or resized."""
-        if 'fingerprint' not in self._known:
-            self._known['fingerprint'] = fingerprint(self.pixels(FINGERPRINT_SIDE))
-        return self._known['fingerprint']
+        return fingerprint(self.pixels(FINGERPRINT_SIDE))
 
     def in_split(self, split: str | None) -> 'Photo':
         moved = copy(self)  # unlike `replace`, this keeps a digest that is already known

@@ -4,15 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from pathlib import PurePosixPath
-from typing import TypeVar
 
 from maizedet.core.errors import UserError, brief
 
 from .dataset import Photo
 from .layout import split_word
-
-Key = TypeVar('Key', bound=Hashable)
-Item = TypeVar('Item')
 
 
 def group_names(photos: list[Photo], group_by: str) -> list[str]:
@@ -47,7 +43,7 @@ def natural_order(name: str) -> str:
     return re.sub(r'\d+', lambda digits: digits[0].zfill(12), name)
 
 
-def gathered(keys: Iterable[Key], items: Iterable[Item]) -> dict[Key, list[Item]]:
+def gathered[Key: Hashable, Item](keys: Iterable[Key], items: Iterable[Item]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
     for key, item in zip(keys, items, strict=True):
         groups[key].append(item)

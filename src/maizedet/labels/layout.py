@@ -30,7 +30,7 @@ def fold(name: str) -> str:
 
 
 def posix(text: str) -> PurePosixPath:
-    """Join it to a folder as text: before Python 3.12, a Windows path would take its ``D:/a`` for ``D:a``."""
+    """A path as a label file wrote it, with either kind of slash."""
     return PurePosixPath(text.strip().replace('\\', '/'))
 
 

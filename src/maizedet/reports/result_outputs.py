@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 from maizedet.core.errors import UnreadablePhotos, UserError
 from maizedet.core.files import append_whole, stamp, starts_with, write_to_stdout, written_by
@@ -17,8 +17,6 @@ from maizedet.core.results import Result
 from maizedet.runtime.sources import Frame, Series
 
 from . import results_csv
-
-Item = TypeVar('Item')
 
 # The first result of a camera, in JSON Lines or under a CSV heading.
 CAMERA_RESULTS = re.compile(rb'\{"image": "camera/\d+"|.*\r\ncamera/\d+,')
@@ -51,7 +49,7 @@ def is_predict_output(file: BinaryIO) -> bool:
     return written_by('predict')(file)
 
 
-def _with_last_marked(items: Iterable[Item]) -> Iterator[tuple[Item, bool]]:
+def _with_last_marked[Item](items: Iterable[Item]) -> Iterator[tuple[Item, bool]]:
     """Holds each item back until the next is there. An error that ends them early leaves none marked as the last."""
     held: list[Item] = []
     try:

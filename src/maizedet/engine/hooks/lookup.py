@@ -1,6 +1,6 @@
 """Finding things in a Runner."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from mmengine.hooks import Hook
 from mmengine.model import is_model_wrapper
@@ -8,8 +8,6 @@ from mmengine.runner import Runner
 
 from maizedet.checkpoints.description import Description, describe
 from maizedet.core.errors import UserError
-
-SomeHook = TypeVar('SomeHook', bound=Hook)
 
 
 def bare_model(runner: Runner) -> Any:
@@ -20,7 +18,7 @@ def description_of(runner: Runner) -> Description:
     return describe(runner.cfg.model.to_dict(), runner.cfg.get('default_scope', 'maizedet'))
 
 
-def find_hook(runner: Runner, kind: type[SomeHook]) -> SomeHook:
+def find_hook[SomeHook: Hook](runner: Runner, kind: type[SomeHook]) -> SomeHook:
     for hook in runner.hooks:
         if isinstance(hook, kind):
             return hook
