@@ -5,11 +5,14 @@ WINDOWS_ROOT := .venv/windows
 WINDOWS_TESTS ?= tests/windows tests/core/test_files.py tests/core/test_images.py tests/labels/test_layouts.py \
 	tests/labels/test_prelabels.py tests/commands/test_predict_outputs.py tests/commands/test_gpu_advice.py
 
-.PHONY: demo demo-track test lint install install-mmdeploy install-tests test-install test-arm test-windows
+.PHONY: demo demo-track test lint install install-mmdeploy install-tests test-slow test-install test-arm test-windows
 
 # These work on every system, so tools/run.py defines them.
 demo demo-track test lint install install-mmdeploy install-tests:
 	$(PYTHON) tools/run.py $@
+
+test-slow:
+	$(PYTHON) tools/run.py test -m slow
 
 test-install: install-tests
 	tests/install/check.sh wheel pip $(CURDIR)/$(BIN)/python -c $(CURDIR)/requirements/constraints.txt

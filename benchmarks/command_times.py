@@ -26,6 +26,7 @@ STUDY = 'seeds: [0]\nmodels:\n  YOLO11n-OBB: yolo11_obb\n  PGi-YOLO: pgi_yolo_ob
 PREPARE = f"""
 import maizedet, phone_photos, pathlib
 phone_photos.write_field_photos(pathlib.Path('photos'), {{photos}}, seed={{photos}})
+maizedet.make_sample('rows', photos={{photos}})
 maizedet.make_drive('drive', seconds={{seconds}}, seed=7)
 maizedet.export_model({MODEL!r}, 'model.onnx')
 maizedet.predict('model.onnx', 'photos', score_thr=0.001, out='results.jsonl')
@@ -73,6 +74,12 @@ def cases(scale: int) -> dict[str, Case]:
         'data convert': Case('data convert', 'convert_data', ['photos'], {'to': 'yolo-obb', 'out': 'out'}),
         'data sample': Case('data sample', 'make_sample', ['out'], {'photos': PHOTOS * scale}),
         'data drive': Case('data drive', 'make_drive', ['out'], {'seconds': SECONDS * scale}),
+        'data pick': Case('data pick', 'pick_data', ['photos'], {'count': 5 * scale, 'out': 'out'}),
+        'data review': Case('data review', 'review_data', ['model.onnx'], {**data, 'out': 'out'}),
+        'data pseudo-label': Case(
+            'data pseudo-label', 'pseudo_label', ['model.onnx', 'photos'], {'data': 'rows', 'out': 'out'}
+        ),
+        'survey': Case('survey', 'survey', ['model.onnx', 'photos'], {'out': 'out'}),
         'train': Case('train', 'train', ['pgi_yolo_obb'], {**data, **BRIEF, 'work_dir': 'out'}),
         'study': Case('study', 'study', ['study.yaml'], {**data, **BRIEF, 'work_dir': 'out'}),
         'test': Case('test', 'test', [MODEL], {**data, 'work_dir': 'out'}),

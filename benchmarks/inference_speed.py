@@ -2,7 +2,7 @@
 
 python benchmarks/inference_speed.py DATA --pair OUR_MODEL PEER_NETWORK [--pair ...] [--work-dir DIR]
 
-The contenders take turns in each round. Exports are kept in the work folder, so a second run only times.
+Both take each photo whole, and take turns in each round. Exports are kept, so a second run only times.
 """
 
 import argparse
@@ -35,9 +35,12 @@ from maizedet.zoo import find_model
 from peer import DEFAULT_FOLDER, peer_python, peer_variables
 from phone_photos import as_phone_photo
 
-SIZE, PHOTOS, PHONE_PHOTOS = 640, 12, 3
+SIZE, PHOTOS, PHONE_PHOTOS, FOLDER_PHOTOS = 640, 12, 3, 12
 PEER_SCRIPT = Path(__file__).with_name('peer_predict.py')
-PEER_FORMS = ('default', 'rectangular', 'own-int8', 'blanket-int8')
+PEER_FORMS = {
+    **{form: f'{form}.onnx' for form in ('default', 'rectangular', 'own-int8', 'blanket-int8')},
+    **{form: f'{form}_openvino_model' for form in ('openvino', 'openvino-int8')},
+}
 
 Timer = Callable[[list[str]], list[float]]
 
@@ -58,7 +61,7 @@ def export_ours(model: str, folder: Path, options: argparse.Namespace) -> dict[s
 
 
 def export_peer(network: str, folder: Path, dataset: LabelledSet, peer: Callable[..., Any]) -> dict[str, Path]:
-    files = {form: folder / f'{form}.onnx' for form in PEER_FORMS}
+    files = {form: folder / name for form, name in PEER_FORMS.items()}
     if not all(path.exists() for path in files.values()):
         few = [photo for split in ('train', 'val') for photo in dataset.split(split)[:4]]
         if not (folder / 'data').exists():
@@ -84,12 +87,14 @@ def time_peer(process: Any, model: Path, photos: list[str]) -> list[float]:
     return next(json.loads(line.partition(' ')[2]) for line in process.stdout if line.startswith('milliseconds '))
 
 
-def medians(timers: dict[tuple[str, str], Timer], photos: list[str], rounds: int) -> dict[tuple[str, str], float]:
+def medians(
+    timers: dict[tuple[str, str], Timer], photos: list[str], rounds: int, warm_up: str | None = None
+) -> dict[tuple[str, str], float]:
     samples: dict[tuple[str, str], list[float]] = defaultdict(list)
     for _ in range(rounds):
         for key, timer in timers.items():
             time.sleep(0.1)  # until the last contender's threads have stopped spinning
-            samples[key] += timer([photos[0], *photos])[1:]
+            samples[key] += timer([warm_up or photos[0], *photos])[1:]
     return {key: median(values) for key, values in samples.items()}
 
 
@@ -146,17 +151,20 @@ def main() -> None:
     validation, rng = dataset.split('val'), np.random.default_rng(0)
     chosen = evenly_spread(validation, PHOTOS)
     photos = [str(photo.file) for photo in chosen]
-    phone_photos = [str(as_phone_photo(photo, work, rng).file) for photo in chosen[:PHONE_PHOTOS]]
+    (folder := work / 'phone-photos').mkdir(exist_ok=True)
+    phone_photos = [str(as_phone_photo(photo, folder, rng).file) for photo in chosen[:FOLDER_PHOTOS]]
     with peer([PEER_SCRIPT, 'time', options.threads], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         timers: dict[tuple[str, str], Timer] = {}
         for name, files in ours.items():
             for form, path in files.items():
-                timers[name, form] = partial(time_ours, maizedet.Detector(path, threads=options.threads))
+                timers[name, form] = partial(time_ours, maizedet.Detector(path, threads=options.threads, tile='off'))
             timers.update(
                 {(pairs[name], form): partial(time_peer, process, path) for form, path in theirs[pairs[name]].items()}
             )
         print(ratios('ms a photo', medians(timers, photos, options.rounds), pairs))
-        print(ratios('12 megapixels', medians(timers, phone_photos, options.rounds), pairs))
+        print(ratios('12 megapixels', medians(timers, phone_photos[:PHONE_PHOTOS], options.rounds), pairs))
+        of_folder = medians(timers, [str(folder)], options.rounds, warm_up=phone_photos[0])
+        print(ratios('a folder of those', {key: ms / len(phone_photos) for key, ms in of_folder.items()}, pairs))
 
     name, crowded = names[0], max(validation, key=lambda photo: len(photo.objects))
     peak = "; print(open('/proc/self/status').read())"

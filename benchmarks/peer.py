@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from importlib import metadata
+import sysconfig
 from pathlib import Path
 
 import matplotlib
@@ -14,15 +14,15 @@ DEFAULT_FOLDER = Path(__file__).parent / '.peer'
 
 
 def peer_python(folder: Path) -> Path:
-    """Makes the environment on first use, with the same torch and ONNX Runtime as ours."""
+    """Makes the environment on first use, which borrows our torch, ONNX Runtime and OpenCV."""
     python = folder / 'bin' / 'python'
     if any(folder.glob(f'lib/*/site-packages/{RELEASE.replace("==", "-")}.dist-info')):  # then no network is needed
         return python
     if not python.exists():
         subprocess.run([sys.executable, '-m', 'venv', folder], check=True)
-    shared = 'torch', 'torchvision', 'onnx', 'onnxruntime'
-    same = [f'{name}=={metadata.version(name).partition("+")[0]}' for name in shared]
-    subprocess.run([python, '-m', 'pip', 'install', '--quiet', RELEASE, 'onnxslim', *same], check=True)
+    (packages,) = folder.glob('lib/*/site-packages')
+    (packages / 'borrowed.pth').write_text(sysconfig.get_path('purelib'), encoding='utf-8')
+    subprocess.run([python, '-m', 'pip', 'install', '--quiet', RELEASE, 'onnxslim', 'openvino', 'nncf'], check=True)
     return python
 
 
@@ -30,4 +30,5 @@ def peer_variables(settings_folder: Path) -> dict[str, str]:
     """Keeps it offline, with its settings apart from the user's and a font that it would otherwise download."""
     (settings_folder / 'Ultralytics').mkdir(parents=True, exist_ok=True)
     shutil.copy(Path(matplotlib.get_data_path(), 'fonts/ttf/DejaVuSans.ttf'), settings_folder / 'Ultralytics/Arial.ttf')
-    return {**os.environ, 'YOLO_OFFLINE': '1', 'YOLO_AUTOINSTALL': 'false', 'YOLO_CONFIG_DIR': str(settings_folder)}
+    offline = {'YOLO_OFFLINE': '1', 'YOLO_AUTOINSTALL': 'false', 'CI': 'true'}  # the last stops OpenVINO's telemetry
+    return {**os.environ, **offline, 'YOLO_CONFIG_DIR': str(settings_folder)}

@@ -1,7 +1,7 @@
 """Exports and times Ultralytics as a black box. Runs in the peer's own environment.
 
-peer_predict.py export NETWORK FOLDER HEIGHT WIDTH DATA_YAML    its ONNX files, by default and at its faster settings
-peer_predict.py time THREADS                                    for each line [model, photos], a line of milliseconds
+peer_predict.py export NETWORK FOLDER HEIGHT WIDTH DATA_YAML    its exports, by default and at its faster settings
+peer_predict.py time THREADS                                    for each line [model, sources], a line of milliseconds
 """
 
 import json
@@ -36,6 +36,8 @@ def export(network: str, folder: Path, shape: list[int], data: str) -> None:
     }
     for name, options in settings.items():
         Path(YOLO(description).export(format='onnx', **options)).replace(folder / f'{name}.onnx')  # type: ignore[arg-type]
+    for name, options in {'openvino': settings['rectangular'], 'openvino-int8': settings['own-int8']}.items():
+        Path(YOLO(description).export(format='openvino', **options)).replace(folder / f'{name}_openvino_model')  # type: ignore[arg-type]
     files = folder / 'rectangular.onnx', folder / 'blanket-int8.onnx'
     quantization.quantize_static(*files, Noise(shape), activation_type=quantization.QuantType.QUInt8)
 

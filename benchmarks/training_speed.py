@@ -41,6 +41,7 @@ OUR_SETTINGS = {
     'ours': SAME_WORK,
     'ours-float32': [*SAME_WORK, 'optim_wrapper.precision=float32'],
     'ours-float16': [*SAME_WORK, 'optim_wrapper.precision=float16'],
+    'ours-muon': ['model.distillation=None'],
     'ours-default': ['model.distillation.loss_weight=60'],
     'paper': SAME_WORK,
 }
@@ -81,7 +82,14 @@ def command(name: str, options: argparse.Namespace, data: Path, folder: Path) ->
     words = [sys.executable, '-m', 'maizedet', 'train', configs[name == 'paper'], '--data', data, '--work-dir', folder]
     for flag in ('epochs', 'img_size', 'batch_size', 'threads', 'device'):
         words += [f'--{flag.replace("_", "-")}', getattr(options, flag)]
-    return [*map(str, words), '--cfg-options', 'train_pipeline.0.mosaic_off_epochs=0', *OUR_SETTINGS[name]]
+    return [
+        *map(str, words),
+        '--tile',
+        'off',
+        '--cfg-options',
+        'train_pipeline.0.mosaic_off_epochs=0',
+        *OUR_SETTINGS[name],
+    ]
 
 
 def measure(words: list[str], folder: Path) -> Timing:

@@ -68,6 +68,6 @@ def exported(made_once):
 @pytest.fixture(scope='session')
 def trained(sample, made_once):
     """The run folder of a PGi-YOLO that has learned the sample well enough to find most junctions."""
-    options = {'train_cfg.val_interval': 15, 'optim_wrapper.optimizer.lr': 0.003, 'padding': 16}
+    options = {'train_cfg.val_interval': 15, 'padding': 16}
     settings = {'epochs': 45, 'img_size': 128, 'batch_size': 4, 'cfg_options': options, 'threads': 1}
     return made_once('run', lambda folder: maizedet.train('pgi_yolo_obb', sample, work_dir=folder, **settings))

@@ -254,6 +254,7 @@ def clips():
     return 'study', 'mine.yaml', '--data', 'data', '--work-dir', 'study', '--threads', 1
 
 
+@pytest.mark.slow
 def test_cross_validation_resumes_and_scores_each_fold_on_photos_that_it_never_saw(cli, clips, trainings):
     words, before = (*clips, '--folds', 3, '--group-by', r'clip\d'), contents(Path('data'))
     assert cli(*words).status == 130

@@ -18,6 +18,7 @@ from maizedet.training.config import load_config
 from support import ROOT, ROWS_MODEL, TINY, child_config, write
 
 
+@pytest.mark.slow
 def test_mmdetections_own_tool_trains_the_manuals_config(sample):
     page = (ROOT / 'docs/mmdetection.md').read_text(encoding='utf-8')
     (example,) = re.findall(r"```python\n(_base_ = \['mmdet::retinanet.*?)```", page, re.DOTALL)
@@ -57,6 +58,7 @@ def library_tool(*words):
     return run
 
 
+@pytest.mark.slow
 def test_mim_trains_and_tests_and_mmdetections_tool_repeats_the_run(sample):
     mim, config = ('-m', 'mim'), ROOT / 'configs/pgi_yolo_obb.py'
     options = '--epochs', 1, '--init', 'none', '--img-size', 64, '--tile', 'off', '--data', sample, '--work-dir', 'run'

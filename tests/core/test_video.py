@@ -74,7 +74,7 @@ def test_a_raw_streams_rate_is_never_guessed(cli, exported, name, codec):
     lines = cli('predict', exported, name, '--fps', 10).out.splitlines()
     assert [json.loads(line)['time'] for line in lines] == [0, 0.1, 0.2]
     camera = write(Path('camera.yaml'), 'height_m: 0.3\ntilt_deg: 45\nfocal_px: 50\n')
-    words = 'track', exported, name, '--camera', camera, '--speed', 1
+    words = 'track', exported, name, '--camera', camera, '--speed', 1, '--score-thr', 1  # it sees stems in noise
     assert 'give it with --fps' in cli(*words).err
     assert '0.20 m of travel' in cli(*words, '--fps', 10).err
 

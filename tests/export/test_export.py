@@ -55,6 +55,7 @@ def test_sparse_towers_equal_the_dense_ones(name, share):
 
 
 @pytest.mark.parametrize('name', yolo_configs())
+@pytest.mark.slow
 def test_every_config_exports_and_runs_at_sizes_it_was_not_traced_at(name):
     """The export's own check is on a landscape and a portrait shape. iRMB's window divides neither."""
     report = maizedet.export_model(untrained(name, 'model.pth', img_size=256), 'model.onnx', threads=1)
@@ -129,6 +130,7 @@ def rows(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_int8_runs_on_integer_kernels_and_keeps_its_accuracy(cli, rows):
     run = cli('export', ROWS_MODEL, '--out', 'int8.onnx', '--int8', '--data', rows)
     assert run.status == 0
@@ -157,6 +159,7 @@ def test_int8_keeps_a_relu_whose_map_is_joined_with_a_signed_one(sample):
     assert np.median(abs(found / wanted - 1)[:, 2:]) < 0.04
 
 
+@pytest.mark.slow
 def test_int8_that_loses_accuracy_leaves_no_file(cli, sample, monkeypatch):
     def ruined(quantiser, inputs):
         quantiser.ranges = dict.fromkeys(quantiser.ranges, (-640.0, 640.0))
@@ -191,6 +194,7 @@ def test_int8_takes_the_photos_bytes_as_they_are_and_gives_the_same(monkeypatch)
     assert_close(*(onnxruntime.InferenceSession(one.SerializeToString()).run(None, feed) for one in graphs))
 
 
+@pytest.mark.slow
 def test_the_layer_that_suffers_is_the_first_left_in_float(sample):
     from maizedet.export.int8 import Quantiser
     from maizedet.export.int8_search import trials
@@ -242,6 +246,7 @@ def test_other_damaged_and_newer_files_are_refused(exported):
         Detector(write(Path('other.onnx'), graph.SerializeToString()))
 
 
+@pytest.mark.slow
 def test_a_far_size_is_measured_and_gets_its_own_threshold(cli, sample):
     words = 'export', ROWS_MODEL, '--out', 'model.onnx', '--img-size'
     assert 'Add --data' in cli(*words, 224).err

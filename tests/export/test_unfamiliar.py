@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 import torch
@@ -110,8 +109,9 @@ def test_an_export_flags_without_torch_and_keeps_its_two_outputs(model, sample, 
     assert [json.loads(line)['unfamiliar'] for line in run.stdout.splitlines()] == [True] * 3
     assert Detector(path)(np.zeros((8, 600, 3), np.uint8))[0].unfamiliar is None
     feed = {'image': np.zeros((32, 64, 3), np.uint8), 'score_thr': np.ones((), 'f')}
-    assert len(onnxruntime.InferenceSession(path).run(None, feed)) == 2
-    (rates,) = json.loads(onnx.load(path).metadata_props[0].value)['photo_rates'].values()
+    session = onnxruntime.InferenceSession(path)
+    assert len(session.run(None, feed)) == 2
+    (rates,) = json.loads(session.get_modelmeta().custom_metadata_map['maizedet'])['photo_rates'].values()
     assert rates['found'] == (2 if int8 else 7)
 
 

@@ -67,6 +67,7 @@ def test_each_shipped_model_is_float16_has_a_card_and_exports(model):
     'model',
     [pytest.param(one, id=one['Name'], marks=[] if 'synthetic' in one['Name'] else needs_shared) for one in MODELS],
 )
+@pytest.mark.slow
 def test_test_reproduces_each_cards_figures(model):
     data = None if 'synthetic' in model['Name'] else SHARED / 'data' / model['Name'].split('_')[1]
     report = maizedet.test(model['Name'], data)

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import pytest
@@ -21,6 +20,7 @@ OPTIONS = {
 
 
 @pytest.mark.parametrize('name', BASELINES)
+@pytest.mark.slow
 def test_each_trains_tests_and_predicts_on_a_cpu_through_the_usual_commands(cli, sample, name):
     if name in ('rt_detr', 'deim'):
         pytest.importorskip('transformers')
@@ -38,7 +38,7 @@ def test_faster_rcnn_has_the_papers_size():
         assert sum(value.numel() for value in MODELS.build(load_config('faster_rcnn').model).parameters()) == 41_348_181
 
 
-@pytest.mark.skipif('MAIZEDET_SLOW' not in os.environ, reason='minutes each, and a download; set MAIZEDET_SLOW=1')
+@pytest.mark.slow
 @pytest.mark.parametrize('name', BASELINES)
 def test_each_can_overfit_a_few_photos(tmp_path, name):
     maizedet.make_sample(tmp_path / 'rows', photos=4)

@@ -14,7 +14,7 @@ from maizedet.core.images import Header
 from maizedet.labels import Photo, Shape
 from maizedet.labels.sheet import rectangle
 from maizedet.metrics.suspects import find_suspects
-from support import ROWS_MODEL, TINY, contents, on_the_board, write
+from support import ROWS_MODEL, contents, on_the_board, write
 from survey_support import HOSTILE, Page, read_rows
 
 BOX, FAR = (100, 100, 200, 200), (500, 500, 600, 600)
@@ -106,7 +106,8 @@ def test_training_photos_are_named_as_such_and_out_of_fold_models_never_see_thei
 
     assert 'add --folds' in cli(*words, '--threads', 1).out
     assert sources() == {('train', 'trained on'), ('val', 'held out'), ('test', 'held out')}
-    with_folds = *words, '--folds', 2, '--epochs', 1, *TINY
+    with_folds = *words, '--folds', 2, '--epochs', 1, '--init', 'none', '--img-size', 64, '--threads', 1
+    with_folds += '--cfg-options', 'tile=off'
     assert '16 photos judged by out-of-fold models' in cli(*with_folds).out
     assert sources() == {('train', 'out-of-fold'), ('val', 'held out'), ('test', 'held out')}
     judged = []

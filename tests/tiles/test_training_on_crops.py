@@ -67,13 +67,14 @@ def test_crops_keep_their_labels_on_their_objects_and_some_have_none(field, cach
         assert not (bright & ~boxed)[2:-2, 2:-2].any()
 
 
+@pytest.mark.slow
 def test_tiny_objects_train_to_a_useful_model_that_test_agrees_with(field, cli, tmp_path):
     before, options = contents(field), ['--img-size', 96, '--init', 'none', '--threads', 1]
     assert 'training will take tiles of 192' in cli('data', 'check', field, '--img-size', 96).out
     assert '--tile' in (stopped := cli('train', 'yolo11', '--data', field, '--tile', 'off', *options)).err
     assert stopped.status == 1
 
-    settings = ['--epochs', 14, '--tile', 128, '--work-dir', tmp_path, '--cfg-options', 'train_cfg.val_interval=14']
+    settings = ['--epochs', 22, '--tile', 128, '--work-dir', tmp_path, '--cfg-options', 'train_cfg.val_interval=22']
     run = cli('train', 'edge', '--data', field, '--batch-size', 4, *options, *settings)
     assert (run.status, 'working scale 0.75' in run.err, contents(field)) == (0, True, before)
     detector, report = maizedet.Detector(tmp_path / 'best.pth'), maizedet.test(tmp_path / 'best.pth', field)

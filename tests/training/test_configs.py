@@ -83,6 +83,7 @@ def train(cli, sample):
     return run
 
 
+@pytest.mark.slow
 def test_a_child_swaps_pipeline_optimiser_scheduler_and_backbone_for_mmdetections(sample):
     write(Path('watcher.py'), WATCHER)
     text = f"""
@@ -129,6 +130,7 @@ def test_the_latest_change_of_a_shorthand_or_its_setting_wins():
 def test_paramwise_settings_accumulation_and_the_scaled_rate_take_effect(train):
     text = """
 optim_wrapper = dict(accumulative_counts=2, paramwise_cfg=dict(custom_keys=dict(neck=dict(lr_mult=0.1, decay_mult=2))))
+optim_wrapper.update(optimizer=dict(lr=0.004))
 param_scheduler = []
 auto_scale_lr = dict(base_batch_size=16)
 """
@@ -242,6 +244,7 @@ test_dataloader = dict(batch_size=2, dataset=dict(split='train', indices=5))
 
 
 @needs_posix
+@pytest.mark.slow
 def test_two_processes_use_the_wrappers_settings_and_test_as_one_does(sample, trained):
     write(Path('watcher.py'), WATCHER)
     config = child_config(WATCHED + 'model_wrapper_cfg = dict(find_unused_parameters=True)')
@@ -270,6 +273,7 @@ def test_two_processes_use_the_wrappers_settings_and_test_as_one_does(sample, tr
     assert json.loads(Path('two.json').read_text())['mAP50-95'] == pytest.approx(alone['mAP50-95'], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_with_a_users_block_opens_once_that_is_imported(train, sample):
     train("model = dict(neck=dict(blocks=dict(down4='MyDown')))")
     assert '--custom-imports MODULE' in tool('test.py', 'run/best.pth', '--data', sample).stderr
@@ -278,6 +282,7 @@ def test_a_checkpoint_with_a_users_block_opens_once_that_is_imported(train, samp
 
 
 @pytest.mark.parametrize('base', ['pgi_yolo_obb.py', 'edge/edge.py'])
+@pytest.mark.slow
 def test_the_run_folders_config_gives_the_same_weights_under_mmengines_runner(cli, sample, base):
     words = '--epochs', 2, '--init', 'none', '--img-size', 64, '--tile', 'off', '--batch-size', 4, '--work-dir', 'run'
     options = '--cfg-options', 'optim_wrapper.accumulative_counts=3'

@@ -231,6 +231,7 @@ class SmallGPU(Hook):
 """
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_at_first_splits_a_default_batch_and_resuming_keeps_that(cli, sample):
     write(Path('small_gpu.py'), SMALL_GPU)
     text = "custom_imports = dict(imports=['small_gpu'])\ncustom_hooks = [dict(type='SmallGPU')]\n"

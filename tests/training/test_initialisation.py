@@ -1,4 +1,3 @@
-import os
 import subprocess
 from pathlib import Path
 
@@ -15,10 +14,9 @@ from maizedet.models.distillation import unexplained
 from maizedet.registry import MODELS
 from maizedet.training import recipe
 from maizedet.training.config import load_config
-from peer import DEFAULT_FOLDER, peer_variables
-from support import ROWS_MODEL, untrained
+from peer import DEFAULT_FOLDER, peer_python, peer_variables
+from support import ROWS_MODEL, needs_posix, untrained
 
-PEER = Path(os.environ.get('MAIZEDET_PEER', DEFAULT_FOLDER), 'bin', 'python')
 SMALL = 'mobilenetv3_small_050'
 QUICK = ['--epochs', 1, '--img-size', 64, '--tile', 'off', '--batch-size', 8, '--work-dir', 'run']
 SAVED_BY_THE_PEER = """
@@ -80,10 +78,18 @@ def test_related_networks_share_layers_by_their_role():
     )
 
 
-@pytest.mark.skipif(not PEER.exists(), reason="needs the peer's environment: run a benchmark, or set MAIZEDET_PEER")
+@pytest.fixture
+def peer(made_once):
+    """The Python of the benchmarks' environment for Ultralytics, which one process makes if it is missing."""
+    made_once('peer', lambda _: peer_python(DEFAULT_FOLDER))
+    return peer_python(DEFAULT_FOLDER)
+
+
+@needs_posix
+@pytest.mark.slow
 @pytest.mark.parametrize(('theirs', 'ours'), [('yolo11n', 'yolo11'), ('yolo11n-obb', 'yolo11_obb')])
-def test_the_peers_weights_give_the_peers_outputs(theirs, ours):
-    subprocess.run([PEER, '-c', SAVED_BY_THE_PEER, theirs], env=peer_variables(Path.cwd()), check=True)
+def test_the_peers_weights_give_the_peers_outputs(theirs, ours, peer):
+    subprocess.run([peer, '-c', SAVED_BY_THE_PEER, theirs], env=peer_variables(Path.cwd()), check=True)
     start, model, expected = Pretrained.load('peer.pt'), build(ours, 80), torch.load('outputs.pth')
     assert load_fitting(model, start, start.classes) == '100% of the weights loaded'
     found = model.bbox_head.gather(model.eval()(expected['images']))

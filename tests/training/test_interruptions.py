@@ -64,6 +64,7 @@ def unbroken(sample, tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_killed_at_random_and_inside_writes_a_run_ends_as_if_unbroken(cli, sample, tmp_path, unbroken):
     folder, rng, torn = tmp_path / 'run', np.random.default_rng(0), 0
     for attempt, target in enumerate([None, 'best.pth', 'last.pth', None]):
@@ -92,6 +93,7 @@ def test_killed_at_random_and_inside_writes_a_run_ends_as_if_unbroken(cli, sampl
 
 @needs_posix
 @pytest.mark.parametrize('stop', [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_stopped_run_prints_the_command_that_resumes_it(cli, sample, tmp_path, unbroken, stop):
     folder = tmp_path / 'my run'
     process = start(arguments(sample, folder), preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
@@ -107,6 +109,7 @@ def test_a_stopped_run_prints_the_command_that_resumes_it(cli, sample, tmp_path,
 
 
 @pytest.mark.skipif(sys.platform != 'linux', reason='only Linux limits a running process')
+@pytest.mark.slow
 def test_a_full_disk_leaves_the_checkpoints_whole(sample, tmp_path):
     import resource
 
@@ -181,6 +184,7 @@ class Spy(Hook):
 
 
 @needs_posix
+@pytest.mark.slow
 def test_two_processes_stay_equal_count_each_photo_once_and_resume(sample, tmp_path, monkeypatch):
     data = shutil.copytree(sample, tmp_path / 'data')
     for path in data.glob('test/synthetic_0019.*'):

@@ -3,7 +3,7 @@
 # Usage: prepare.sh ROOT PYTHON, where that Python has uv
 set -euo pipefail
 root=$(realpath -m "$1") python=$2
-for program in wine micromamba; do
+for program in wine micromamba ld; do
     command -v $program >/dev/null || { echo "This needs $program; see CONTRIBUTING.md" >&2; exit 1; }
 done
 
@@ -12,10 +12,12 @@ version=$(cat .python-version)
 micromamba create --quiet --yes --prefix "$root/python" --platform win-64 --override-channels -c conda-forge "python=$version"
 rm "$root/python/DLLs/_wmi.pyd" # it needs a call that Wine 8 lacks, and Python does without it
 rm -rf "$root/python/lib" # pip, laid out for Linux; to Windows it would be a second Lib
-# Later releases of safetensors do not load under Wine 8.
 env -u UV_TORCH_BACKEND "$python" -m uv pip install --quiet --python-platform x86_64-pc-windows-msvc --python-version "$version" \
     --target "$root/python/Lib/site-packages" -c requirements/constraints.txt -r requirements/edge.txt \
-    -r requirements/runtime.txt pytest pytest-timeout safetensors==0.4.3
+    -r requirements/runtime.txt pytest pytest-timeout
+# Wine 8 lacks the library from which safetensors takes random bytes. This one forwards the call to an older equal.
+printf 'LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$root/forward.def"
+ld -m i386pep --shared --entry 0 -o "$root/python/bcryptprimitives.dll" "$root/forward.def"
 
 export WINEPREFIX=$root/prefix WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe=d'
 timeout 300 wine winecfg -v win10

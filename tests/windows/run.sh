@@ -17,5 +17,5 @@ export MAIZEDET_SECOND_DRIVE='E:\'
 # Under Wine, Python starts only if its standard streams are pipes.
 true | {
     trap 'wineserver --kill || true' EXIT # a process left in this prefix would keep the pipe open
-    timeout 1200 wine "$root/python/python.exe" -m pytest --timeout 600 -p no:cacheprovider "${@:3}"
+    timeout 1200 wine "$root/python/python.exe" -m pytest --timeout 600 -m 'not arm' -p no:cacheprovider "${@:3}"
 } 2>&1 | cat

@@ -104,6 +104,7 @@ def press_ctrl_c():
     raise KeyboardInterrupt
 
 
+@pytest.mark.slow
 def test_a_run_whose_files_are_held_stops_and_resumes_to_the_same_weights(train, held, monkeypatch):
     assert train('free').status == 0
     run = Path('run')

@@ -13,6 +13,7 @@ from .options import (
     MODEL_HELP,
     add_command,
     add_config_options,
+    add_format,
     add_hardware,
     add_reading,
     add_run_length,
@@ -58,15 +59,15 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         '--augment', action='store_true', help='add mirrored and brightened copies to the training split'
     )
-    parser.add_argument(
+    add_format(
+        parser,
         '--to',
-        choices=writable_formats(),
-        metavar='FORMAT',
+        writable_formats(),
         help='%(choices)s (default: x-anylabeling, or coco where there are crowd regions)',
     )
 
     parser = add_tool('convert', 'write a copy in another format', _convert)
-    parser.add_argument('--to', choices=writable_formats('jsonl'), metavar='FORMAT', required=True, help='%(choices)s')
+    add_format(parser, '--to', writable_formats('jsonl'), required=True, help='%(choices)s')
     parser.add_argument('--out', metavar='PATH', required=True, help='a new folder, or a file for jsonl')
 
     parser = add_command(tools, 'review', 'rank likely label mistakes, in a table and on a page', _review)

@@ -18,8 +18,7 @@ SOURCE_HELP = "a photo, a folder, a video, or a camera's number or address"
 class FormatChoices:
     """The names in a table of label formats, and ``extra`` ones.
 
-    The table loads NumPy, so it is read only to check a value or to print this option's help. The option therefore
-    needs a ``metavar``, or argparse lists the choices at once.
+    The table loads NumPy, so it is read only to check a value or to print this option's help.
     """
 
     def __init__(self, module: str, table: str, *extra: str) -> None:
@@ -27,6 +26,11 @@ class FormatChoices:
 
     def __iter__(self) -> Iterator[str]:
         return iter((*getattr(import_module(self.module), self.table), *self.extra))
+
+
+def add_format(parser: argparse.ArgumentParser, flag: str, choices: FormatChoices, **options: Any) -> None:
+    """Given to ``add_argument``, the choices would be listed at once."""
+    parser.add_argument(flag, metavar='FORMAT', **options).choices = choices
 
 
 def writable_formats(*extra: str) -> FormatChoices:
@@ -102,10 +106,10 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         choices=('upright', 'stored'),
         help='whether EXIF-rotated photos were labelled with their orientation applied, where the labels do not say',
     )
-    parser.add_argument(
+    add_format(
+        parser,
         '--label-format',
-        choices=FormatChoices('maizedet.labels.formats', 'READERS'),
-        metavar='FORMAT',
+        FormatChoices('maizedet.labels.formats', 'READERS'),
         help='read only this format, where a folder has several: %(choices)s',
     )
 

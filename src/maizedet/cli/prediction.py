@@ -8,6 +8,7 @@ from .options import (
     MODEL_HELP,
     SOURCE_HELP,
     add_command,
+    add_format,
     add_hardware,
     add_threshold,
     add_tiling,
@@ -30,10 +31,10 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         '--out', metavar='PATH', help='a file, or a folder for a label format (default: standard output)'
     )
-    parser.add_argument(
+    add_format(
+        parser,
         '--format',
-        choices=writable_formats('jsonl', 'csv', 'geojson'),
-        metavar='FORMAT',
+        writable_formats('jsonl', 'csv', 'geojson'),
         help='%(choices)s (default: jsonl, or as --out ends)',
     )
     parser.add_argument(

@@ -110,7 +110,9 @@ class PhotoDataset(BaseDataset):
         self._runs: tuple[Any, Pipeline] | None = None
         metainfo = {'classes': tuple(self.labelled.classes), **(metainfo or {})}
         with redirect_stdout(None):  # MMDetection's transforms print about a service that is not installed
-            super().__init__(metainfo=metainfo, data_prefix={}, pipeline=list(pipeline), test_mode=test_mode)
+            super().__init__(
+                metainfo=metainfo, data_prefix={}, pipeline=list(pipeline), test_mode=test_mode, serialize_data=False
+            )
         self.data_root = data_root
         if self.tile and self.steps.full_size:
             raise UserError("a tile cannot apply beside MMDetection's loading steps, which take each photo whole")

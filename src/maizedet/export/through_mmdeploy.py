@@ -1,5 +1,6 @@
 """Exporting with mmdeploy 1.3.1."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
@@ -20,6 +21,8 @@ from maizedet.runtime import ModelInfo
 
 from .graph import quiet_tracing
 
+REWRITTEN_PACKAGES = 'copy', 'maizedet', 'mmcv', 'mmdeploy', 'mmdet', 'mmengine', 'mmrotate', 'torch'
+
 
 def keeps_all_candidates(config: Config) -> bool:
     return config.codebase_config.post_processing.pre_top_k <= 0
@@ -34,6 +37,14 @@ def _torchscript_exporter() -> Iterator[None]:
         yield
     finally:
         torch.onnx.export = original
+
+
+def _mend_rewriter() -> None:
+    """mmdeploy imports by ``exec`` and then uses the name in ``eval``, which today's Python no longer allows."""
+    from mmdeploy.core.rewriters import function_rewriter, rewriter_utils
+
+    for module in (function_rewriter, rewriter_utils):
+        vars(module).update({name: sys.modules[name] for name in REWRITTEN_PACKAGES if name in sys.modules})
 
 
 def trace_with_mmdeploy(model: Any, info: ModelInfo, config: Config) -> tuple[onnx.ModelProto, ModelInfo]:
@@ -67,6 +78,7 @@ def trace_with_mmdeploy(model: Any, info: ModelInfo, config: Config) -> tuple[on
     own_scope = DefaultScope.overwrite_default_scope('maizedet')
     with TemporaryDirectory() as scratch, quiet_tracing(), older_exporter, own_scope, no_mp(), redirect_stdout(None):
         import_codebase(get_codebase(config), config.codebase_config.module)
+        _mend_rewriter()
         export(
             model,
             torch.zeros(1, 3, side, side),
