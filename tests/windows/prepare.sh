@@ -15,6 +15,7 @@ rm -rf "$root/python/lib" # pip, laid out for Linux; to Windows it would be a se
 env -u UV_TORCH_BACKEND "$python" -m uv pip install --quiet --python-platform x86_64-pc-windows-msvc --python-version "$version" \
     --target "$root/python/Lib/site-packages" -c requirements/constraints.txt -r requirements/edge.txt \
     -r requirements/runtime.txt pytest pytest-timeout
+echo 'import _winapi; del _winapi.CopyFile2' >"$root/python/Lib/site-packages/wine.pth" # Wine 8 lacks it too
 # Wine 8 lacks the library from which safetensors takes random bytes. This one forwards the call to an older equal.
 printf 'LIBRARY bcryptprimitives.dll\nEXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$root/forward.def"
 ld -m i386pep --shared --entry 0 -o "$root/python/bcryptprimitives.dll" "$root/forward.def"
