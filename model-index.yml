@@ -14,7 +14,7 @@ Models:
   Metadata:
     Training Data: hit-uav
     Epochs: 24
-    SHA256: 5f9dc18025fca9cf3796ba7b3d00ad1cac15ba9e552a95448724a558fef393a8
+    SHA256: f4def6b0357b0b55bb5e9ffbd5c3f1a7e657241d7ca196980c7ddc14086a7a3a
   Results:
   - Task: Oriented Object Detection
     Dataset: hit-uav, validation split
@@ -29,7 +29,7 @@ Models:
   Metadata:
     Training Data: hit-uav
     Epochs: 20
-    SHA256: 13ac8cf42e0c5c0c21a85842337b0cfefb38fc5d251d076eec51c41b8ea36621
+    SHA256: 30ad9f54bc5548797deea4a398c6ed183afc3df43694ecda8875221c37733855
   Results:
   - Task: Oriented Object Detection
     Dataset: hit-uav, validation split
