@@ -14,7 +14,7 @@ DEFAULT_FOLDER = Path(__file__).parent / '.peer'
 
 
 def peer_python(folder: Path) -> Path:
-    """Makes the environment on first use, which borrows our torch, ONNX Runtime and OpenCV."""
+    """Makes the environment on first use, which borrows our torch and ONNX Runtime."""
     python = folder / 'bin' / 'python'
     if any(folder.glob(f'lib/*/site-packages/{RELEASE.replace("==", "-")}.dist-info')):  # then no network is needed
         return python

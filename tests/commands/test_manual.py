@@ -65,6 +65,8 @@ def provide(sample, exported, drive):
             shutil.copytree(sample, 'my_photos')
         elif path.name in ('new_photos', 'negatives'):
             shutil.copytree(sample / 'test', path, ignore=shutil.ignore_patterns('*.json'))
+        elif path.name == 'more_photos':
+            maizedet.make_sample(path, photos=10, seed=77)
         elif path.name == 'best.pth':
             Checkpoint.load(maizedet.zoo_get(ROWS_MODEL)).save(path)
         elif path.name in PRINTED_FILES:

@@ -105,7 +105,7 @@ def test_a_missing_label_is_background_in_yolo_and_unlabelled_elsewhere(tmp_path
     assert classes_by_photo(tmp_path / 'yolo') == {'images/a.jpg': ['rsj'], 'images/b.jpg': []}
     labelled_photo(tmp_path / 'json/a.jpg', [])
     save_photo(tmp_path / 'json/b.jpg')
-    assert '1 background photos, 1 unlabelled photos left out' in read_dataset(tmp_path / 'json').summary()
+    assert '1 background photo, 1 unlabelled photo left out' in read_dataset(tmp_path / 'json').summary()
 
 
 def test_an_orphan_label_never_takes_a_namesake(tmp_path):

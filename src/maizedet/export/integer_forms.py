@@ -88,7 +88,8 @@ def with_byte_input(model: onnx.ModelProto) -> onnx.ModelProto:
     Otherwise they would become floats, be normalised and be rounded back. That tensor's range must run from black to
     white, which makes each of its levels one byte value.
     """
-    graph, tensor, arithmetic = model.graph, 'image', []
+    graph, tensor = model.graph, 'image'
+    arithmetic: list[onnx.NodeProto] = []
     while not arithmetic or arithmetic[-1].op_type != 'QuantizeLinear':
         readers = [node for node in graph.node if tensor in node.input and node.op_type != 'Shape']
         if len(readers) != 1 or readers[0].op_type not in (*ARITHMETIC, *REARRANGING):

@@ -118,7 +118,8 @@ class _Flow:
                 before.grey, undone, starts, None, winSize=(WINDOW, WINDOW), maxLevel=2, criteria=(3, 10, 0.03)
             )
             contrasts = before.contrast[starts[:, 1].astype(int), starts[:, 0].astype(int)]
-            alike = (found[:, 0] == 1) & (differences[:, 0] < MOST_DIFFERENCE * contrasts)
+            differences[found != 1] = np.inf  # OpenCV leaves those undefined
+            alike = differences[:, 0] < MOST_DIFFERENCE * contrasts
             self.before, self.after = starts[alike].astype(float), transformed(ends[alike], guess)
         self.distances = np.hypot(*(self.after - self.before).T)
 
@@ -139,7 +140,7 @@ def _shifts(before: Texture, after: Texture) -> Iterator[np.ndarray]:
     """The correlation's highest peak apart from standing still. It wraps round, so a large shift has two readings."""
     first, second = (cv2.dft(one.grey - np.float32(128), flags=cv2.DFT_COMPLEX_OUTPUT) for one in (before, after))
     product = cv2.mulSpectrums(second, first, 0, conjB=True)
-    product /= np.hypot(product[..., :1], product[..., 1:]) + 1e-6
+    product = product / (np.hypot(product[..., :1], product[..., 1:]) + 1e-6)
     surface = cv2.GaussianBlur(cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT), (0, 0), 1.5)
     surface[np.ix_(range(-3, 4), range(-3, 4))] = 0
     readings = [

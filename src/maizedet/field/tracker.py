@@ -231,7 +231,7 @@ class Tracker:
         repeated = (tracks['sightings'] > 1) | self._from_above
         due = (due | (leaving & repeated & (odds > self._last_chance))) & self._is_supported()
         if self._metric and not self._from_above and moved > 1 / BRIEF_FRAMES:
-            for index in np.flatnonzero(leaving & ~due & ~tracks['settled']):
+            for index in np.flatnonzero(leaving & ~due & ~tracks['settled']).tolist():
                 due[index] = self._fills_a_gap(index)
         return np.flatnonzero(due & ~tracks['settled'])
 

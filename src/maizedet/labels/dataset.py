@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from maizedet.core.boxes import envelopes, fit_box, from_corners, from_xyxy, to_corners
+from maizedet.core.errors import counted
 from maizedet.core.images import Header, read_image
 from maizedet.core.parsing import read_json
 from maizedet.core.rasters import Raster, open_raster
@@ -186,12 +187,11 @@ class LabelledSet:
         sizes = Counter(photo.split for photo in self.photos)
         splits = ', '.join(f'{sizes[name]} {name or "in no split"}' for name in (*SPLITS, None) if sizes[name])
         formats = ' and '.join(self.formats) or 'no'
-        objects, backgrounds = (
-            sum(len(photo.objects) for photo in self.photos),
-            sum(not photo.shapes for photo in self.photos),
-        )
+        photos = counted(len(self.photos), 'photo')
+        objects = counted(sum(len(photo.objects) for photo in self.photos), 'object')
+        backgrounds = counted(sum(not photo.shapes for photo in self.photos), 'background photo')
         return (
-            f'{self.root}: {"synthetic, " * self.synthetic}{formats} labels, {len(self.photos)} photos ({splits}), '
-            f'{objects} objects, {backgrounds} background photos, {len(self.unlabelled)} unlabelled photos left out\n'
+            f'{self.root}: {"synthetic, " * self.synthetic}{formats} labels, {photos} ({splits}), {objects}, '
+            f'{backgrounds}, {counted(len(self.unlabelled), "unlabelled photo")} left out\n'
             f'classes: {", ".join(self.classes) or "none"}'
         )

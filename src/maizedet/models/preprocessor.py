@@ -47,7 +47,9 @@ class PixelPreprocessor(BaseDataPreprocessor):
 
 
 def _padded_batch(images: Sequence[Tensor] | Tensor) -> Tensor:
-    sides = np.max([image.shape[1:] for image in ([images[0]] if isinstance(images, Tensor) else images)], axis=0)
+    sides: np.ndarray = np.max(
+        [image.shape[1:] for image in ([images[0]] if isinstance(images, Tensor) else images)], axis=0
+    )
     height, width = (sides + -sides % SIZE_MULTIPLE).tolist()
     if isinstance(images, Tensor) and images.shape[2:] == (height, width):
         return images
