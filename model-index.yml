@@ -59,13 +59,13 @@ Models:
   Metadata:
     Training Data: maize-leaf
     Epochs: 50
-    SHA256: c0e1efd97bbb76745b2d8cde04a39918fabbfc0fc532623db47968850298f1ce
+    SHA256: 97e255d4c52769c0b47292d051335c0cfd1acd969687d0319d80f35c07ffed02
   Results:
   - Task: Object Detection
     Dataset: maize-leaf, validation split
     Metrics:
-      mAP50: 63.3
-      mAP50-95: 42.5
+      mAP50: 55.4
+      mAP50-95: 36.4
 - Name: edge_soy-rows
   In Collection: Edge
   Config: configs/edge/edge.py
