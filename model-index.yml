@@ -43,13 +43,13 @@ Models:
   Weights: zoo/mpd_maize-leaf.safetensors
   Metadata:
     Training Data: maize-leaf
-    Epochs: 62
-    SHA256: 2cbd8160fbe6940aa5613fb4b892eedc7675ed4b0f79731465b6873efe7d9993
+    Epochs: 40
+    SHA256: aaa1ca51fef3e5cb3d5885bae1f14f759137e01088104793130fab075cdc412d
   Results:
   - Task: Object Detection
     Dataset: maize-leaf, validation split
     Metrics:
-      mAP50: 67.1
+      mAP50: 62.4
       mAP50-95: 42.1
 - Name: edge_maize-leaf
   In Collection: Edge
