@@ -36,10 +36,23 @@ def export(network: str, folder: Path, shape: list[int], data: str) -> None:
     }
     for name, options in settings.items():
         Path(YOLO(description).export(format='onnx', **options)).replace(folder / f'{name}.onnx')  # type: ignore[arg-type]
-    for name, options in {'openvino': settings['rectangular'], 'openvino-int8': settings['own-int8']}.items():
-        Path(YOLO(description).export(format='openvino', **options)).replace(folder / f'{name}_openvino_model')  # type: ignore[arg-type]
+    export_openvino(folder, shape)
     files = folder / 'rectangular.onnx', folder / 'blanket-int8.onnx'
     quantization.quantize_static(*files, Noise(shape), activation_type=quantization.QuantType.QUInt8)
+
+
+def export_openvino(folder: Path, shape: list[int]) -> None:
+    """From its ONNX file, as its own exporter needs ``torch.jit.trace``, which today's torch lacks."""
+    import nncf
+    import openvino
+
+    source = folder / 'rectangular.onnx'
+    metadata = onnxruntime.InferenceSession(source).get_modelmeta().custom_metadata_map
+    model = openvino.convert_model(source)
+    quantised = nncf.quantize(model, nncf.Dataset([Noise(shape).get_next()]))
+    for name, form in {'openvino': model, 'openvino-int8': quantised}.items():
+        openvino.save_model(form, folder / f'{name}_openvino_model' / 'model.xml')
+        (folder / f'{name}_openvino_model' / 'metadata.yaml').write_text(json.dumps(metadata), encoding='utf-8')
 
 
 def serve_timings(threads: int) -> None:

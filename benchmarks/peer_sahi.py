@@ -39,7 +39,7 @@ def predict(model: str, photo: str, tile: int, img_size: int, threshold: float) 
         [value for part in one.mask.segmentation for value in part] if one.mask else one.bbox.to_xyxy() for one in found
     ]
     rows = [
-        [one.category.name, one.score.value, list(map(float, points))]
+        [one.category.name, float(one.score.value), list(map(float, points))]
         for one, points in zip(found, outlines, strict=True)
     ]
     print('found', json.dumps([seconds, rows]))
