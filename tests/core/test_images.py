@@ -57,3 +57,14 @@ def test_200_megapixels_are_ordinary_and_far_more_are_refused(tmp_path):
     assert read_header(write(tmp_path / 'a.png', png_header(16320, 12240))).size == (16320, 12240)
     with pytest.raises(UserError, match='limit of 300 megapixels'):
         read_image(write(tmp_path / 'b.png', png_header(60000, 60000)))
+
+
+@pytest.mark.filterwarnings('error')
+def test_a_jpegs_header_has_the_same_limit(tmp_path):
+    content = bytearray(save_photo(path := tmp_path / 'a.jpg').read_bytes())
+    size_at = content.index(b'\xff\xc0') + 5
+    struct.pack_into('>HH', content, size_at, 12240, 16320)
+    assert read_header(path, bytes(content)).size == (16320, 12240)
+    struct.pack_into('>HH', content, size_at, 60000, 60000)
+    with pytest.raises(UserError, match='limit of 300 megapixels'):
+        read_header(path, bytes(content))

@@ -32,6 +32,10 @@ HEADER_READERS: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
 }
 REDUCED_JPEG = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
+# Pillow has one limit for the whole process, and by default refuses even the header of a 200-megapixel phone photo.
+if Image.MAX_IMAGE_PIXELS:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
 
 class Header(NamedTuple):
     """``is_drawing`` marks a picture that maizedet drew, such as a plot or a photo with boxes on it."""
@@ -61,6 +65,8 @@ def read_header(path: Path, content: bytes | None = None) -> Header:
     try:
         with path.open('rb') if content is None else io.BytesIO(content) as file:
             header = _header_in(path, file)
+    except Image.DecompressionBombError:
+        raise _too_large(path, MAX_PIXELS) from None
     except SyntaxError:
         raise UserError(f'{path}: not a JPEG, PNG, BMP, TIFF or WebP photo, or damaged') from None
     except (OSError, ValueError) as error:
@@ -70,9 +76,13 @@ def read_header(path: Path, content: bytes | None = None) -> Header:
         by_windows = content is None and is_read_by_windows(path, header.size)
         limit = MAX_WINDOWED_PIXELS if by_windows else MAX_PIXELS
         if width * height > limit:
-            advice = f'. A larger grey or RGB TIFF is read by windows: {INSTALL_ADVICE}' * (not has_rasterio())
-            raise UserError(f'{path}: the photo is past the limit of {limit // 10**6:,} megapixels{advice}')
+            raise _too_large(path, limit)
     return header
+
+
+def _too_large(path: Path, limit: int) -> UserError:
+    advice = f'. A larger grey or RGB TIFF is read by windows: {INSTALL_ADVICE}' * (not has_rasterio())
+    return UserError(f'{path}: the photo is past the limit of {limit // 10**6:,} megapixels{advice}')
 
 
 def _header_in(path: Path, file: BinaryIO) -> Header:
@@ -85,7 +95,7 @@ def _header_in(path: Path, file: BinaryIO) -> Header:
 
 
 def _undecoded(file: BinaryIO) -> Image.Image:
-    """Not ``Image.open``, which refuses a 200-megapixel phone photo unless a global limit is raised."""
+    """Not ``Image.open``, which would load every plugin to try on a damaged file."""
     reader = HEADER_READERS.get(file.read(2))
     file.seek(0)
     if not reader:
@@ -102,7 +112,7 @@ def is_drawing(file: BinaryIO) -> bool:
     try:
         with _undecoded(file) as image:
             return _is_signed(image)
-    except (OSError, ValueError, SyntaxError):
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return False
 
 
