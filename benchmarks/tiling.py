@@ -140,7 +140,7 @@ def write_geotiff(path: Path, photos: list[Photo], pixels: float) -> int:
 def gigapixel(options: argparse.Namespace, photos: list[Photo], work: Path) -> None:
     model = exported(options.model, work, 'int8', int8=True, data=options.data)
     crowded = sorted(photos, key=lambda photo: -len(photo.objects))[: options.most_crowded]
-    for pixels in (1e8, 1e9):
+    for pixels in (1e8, options.gigapixels * 1e9):
         objects, out = write_geotiff(path := work / 'field.tif', crowded, pixels), work / 'field.jsonl'
         seconds, megabytes = command('predict', model, path, '--out', out)
         (result,) = read_results(out)
@@ -169,6 +169,7 @@ def main() -> None:
     parser.add_argument('model')
     parser.add_argument('data')
     parser.add_argument('--most-crowded', type=int, metavar='N', help='make the GeoTIFFs of only these frames')
+    parser.add_argument('--gigapixels', type=float, default=1, help='the size of the larger GeoTIFF')
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs', 'tiling'))
     parser.add_argument('--peer-env', type=Path, default=DEFAULT_FOLDER)
     options = parser.parse_args()

@@ -3,7 +3,7 @@
 # ///
 """Installs what a task needs into the checkout's .venv, and runs the task. It needs nothing but Python, or uv."""
 
-from __future__ import annotations  # any Python may start this
+from __future__ import annotations  # an older Python may start this, and find the right one
 
 import argparse
 import hashlib

@@ -19,7 +19,7 @@ def test_the_run_folder_has_everything(trained):
     assert [int(row['epoch']) for row in rows] == list(range(1, 46))
     assert all(re.fullmatch(r'\d+\.\d{3}', row['seconds']) for row in rows)
     assert float(rows[-1]['loss']) < float(rows[0]['loss']) / 2
-    assert 'recipe: Muon at 0.003' in (trained / 'train.log').read_text()
+    assert 'recipe: Muon at 0.012' in (trained / 'train.log').read_text()
     config = load_config(trained / 'config.py')
     assert (config.train_cfg.max_epochs, config.optim_wrapper.optimizer.type) == (45, 'Muon')
 
