@@ -32,9 +32,8 @@ class BatchPreviewHook(Hook):
             tiles.append(
                 draw_boxes(image.flip(0).permute(1, 2, 0).byte().contiguous().numpy(), corners, names, classes)
             )
-        largest = np.max([tile.shape for tile in tiles], axis=0)  # MMDetection's pipelines give several sizes
-        tiles = [
-            np.pad(tile, [(0, gap) for gap in (largest - tile.shape).tolist()], constant_values=255) for tile in tiles
-        ]
+        # MMDetection's pipelines give several sizes.
+        largest: np.ndarray = np.max([tile.shape for tile in tiles], axis=0)
+        tiles = [np.pad(tile, [(0, gap) for gap in largest - tile.shape], constant_values=255) for tile in tiles]
         with despite_held_files():
             save_drawing(contact_sheet(tiles), Path(runner.work_dir, BATCH))
