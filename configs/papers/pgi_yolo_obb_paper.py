@@ -5,7 +5,11 @@ _base_ = ['../pgi_yolo_obb.py']
 model = dict(
     distillation=None,
     bbox_head=dict(
-        bbox_coder=dict(nearest_form=False), initial_distance=None, loss_cls=dict(loss_weight=0.5), loss_cls_aux=None
+        bbox_coder=dict(nearest_form=False),
+        initial_distance=None,
+        loss_cls=dict(loss_weight=0.5),
+        loss_cls_aux=None,
+        sample_box_towers=False,
     ),
 )
 

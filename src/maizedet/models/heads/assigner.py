@@ -8,6 +8,8 @@ from torch import Tensor
 from maizedet.labels.sizes import MIN_BOX_PIXELS
 from maizedet.registry import TASK_UTILS
 
+from .coders import AxisAlignedCoder
+from .grid import Grid
 from .predictions import Predictions
 
 
@@ -84,8 +86,7 @@ class BatchTaskAlignedAssigner:
         return Assignment(places[chosen], owners, alignment * best_overlap / (best_alignment + 1e-9))
 
     @torch.no_grad()
-    def candidates(self, predictions: Predictions, targets: Targets) -> Candidates:
-        grid, coder = predictions.grid, predictions.coder
+    def candidates(self, grid: Grid, coder: AxisAlignedCoder, targets: Targets) -> Candidates:
         regions, on_host = (_grown(boxes, grid.level_strides[1]) for boxes in (targets.boxes, targets.host_boxes))
         windows = grid.windows(on_host[:, :2].numpy(), coder.reach(on_host).numpy())
         owners, cells = grid.cells_in(windows)

@@ -39,6 +39,11 @@ def at_cells(maps: Tensor, mask: Tensor) -> Tensor:
     return maps[0].flatten(1).index_select(1, mask.flatten().nonzero()[:, 0]).transpose(0, 1)
 
 
+def all_cells(maps: Sequence[Tensor]) -> Tensor:
+    """(images, cells, channels) of one map for each level."""
+    return torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in maps], dim=1)
+
+
 class DenseHead(nn.Module):
     """A subclass adds the layers, and a ``forward`` that gives one ``LevelOutput`` for each level.
 
@@ -86,10 +91,7 @@ class DenseHead(nn.Module):
         self.nms_iou = _only('test_cfg.nms', _only('test_cfg', test_cfg, 'nms'), 'iou_threshold') or DEFAULT_NMS_IOU
 
     def gather(self, levels: Sequence[LevelOutput]) -> Predictions:
-        classes, sides, angles = (
-            torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in maps], dim=1)
-            for maps in zip(*levels, strict=True)
-        )
+        classes, sides, angles = map(all_cells, zip(*levels, strict=True))
         grid = Grid([level.classes for level in levels], self.strides)
         return Predictions(classes, sides, angles, grid, self.bbox_coder)
 
@@ -135,15 +137,19 @@ class DenseHead(nn.Module):
         """Losses for a batch, normalised by the sum of the soft labels. All geometry is in float32."""
         device = levels[0].classes.device
         with torch.autocast(device.type, enabled=False):
-            boxes = self.bbox_coder.to_targets(_joined([image.bboxes for image in instances])).float().cpu()
-            boxes[:, 2:4].clamp_(min=THINNEST)
-            labels = torch.cat([image.labels for image in instances])
-            images = torch.from_numpy(np.repeat(np.arange(len(instances)), [len(image) for image in instances]))
-            moved = [part.to(device, non_blocking=True) for part in (boxes, labels, images)]
-            return self._losses(self.gather(levels), Targets._make([*moved, boxes]))
+            predictions, targets = self.gather(levels), self._targets(instances, device)
+            candidates = self.assigner.candidates(predictions.grid, self.bbox_coder, targets)
+            return self._losses(predictions, targets, candidates)
 
-    def _losses(self, predictions: Predictions, targets: Targets) -> dict[str, Tensor]:
-        candidates = self.assigner.candidates(predictions, targets)
+    def _targets(self, instances: Sequence[InstanceData], device: torch.device) -> Targets:
+        boxes = self.bbox_coder.to_targets(_joined([image.bboxes for image in instances])).float().cpu()
+        boxes[:, 2:4].clamp_(min=THINNEST)
+        labels = torch.cat([image.labels for image in instances])
+        images = torch.from_numpy(np.repeat(np.arange(len(instances)), [len(image) for image in instances]))
+        moved = [part.to(device, non_blocking=True) for part in (boxes, labels, images)]
+        return Targets._make([*moved, boxes])
+
+    def _losses(self, predictions: Predictions, targets: Targets, candidates: Candidates) -> dict[str, Tensor]:
         places, owners, quality = self.assigner(predictions, targets, candidates)
         total = quality.sum().clamp(min=1)
 

@@ -13,19 +13,23 @@ BINS = 16
 
 @dataclass
 class Predictions:
-    """Logits as (images, cells, channels). A *place* numbers the cells of all images in turn."""
+    """Logits as (images, cells, channels). A *place* numbers the cells of all images in turn.
+
+    Where only some places have side and angle logits, ``box_rows`` gives each place's row among those.
+    """
 
     class_logits: Tensor
     side_logits: Tensor
     angle_logits: Tensor
     grid: Grid
     coder: AxisAlignedCoder
+    box_rows: Tensor | None = None
 
     def at(self, places: Tensor) -> tuple[Tensor, Tensor]:
         """Boxes in pixels and (N, 4, BINS) side logits, in float32 whatever the network ran in."""
-        cells = places % len(self.grid.points)
-        sides = self.side_logits.flatten(0, 1).index_select(0, places).float()
-        angles = self.angle_logits.flatten(0, 1).index_select(0, places).float()
+        cells, rows = places % len(self.grid.points), places if self.box_rows is None else self.box_rows[places]
+        sides = self.side_logits.flatten(0, 1).index_select(0, rows).float()
+        angles = self.angle_logits.flatten(0, 1).index_select(0, rows).float()
         boxes = decode(self.coder, sides, angles, self.grid.points[cells], self.grid.strides[cells])
         return boxes, sides.unflatten(1, (4, BINS))
 

@@ -10,19 +10,27 @@ from torch.nn import functional as F
 KERNEL_ROWS, KERNEL_COLUMNS = [0, 0, 0, 1, 1, 1, 2, 2, 2], [0, 1, 2] * 3
 
 
-def _neighbourhoods(rows: Tensor, slots: Tensor, mask: Tensor) -> Tensor:
-    """(cells, 9 x channels) round each cell of ``mask``. ``slots`` maps the level's cells to ``rows``, from 1."""
-    padded, cells = F.pad(slots, (1, 1, 1, 1)), mask.nonzero()
+def neighbourhoods(rows: Tensor, numbers: Tensor, mask: Tensor) -> Tensor:
+    """(cells, 9 x channels) round each cell of ``mask``. ``numbers`` maps the level's cells to ``rows``, from 1."""
+    padded, cells = F.pad(numbers, (1, 1, 1, 1)), mask.nonzero()
     ys, xs = cells[:, :1] + cells.new_tensor(KERNEL_ROWS), cells[:, 1:] + cells.new_tensor(KERNEL_COLUMNS)
     taken = padded.flatten().index_select(0, (ys * padded.shape[1] + xs).flatten())
     return (rows.index_select(0, (taken - 1).clamp(min=0)) * (taken > 0)[:, None]).reshape(-1, 9 * rows.shape[1])
 
 
-def _apply(conv: Any, patches: Tensor) -> Tensor:
-    return patches @ conv.weight.permute(2, 3, 1, 0).flatten(0, 2) + conv.bias
+def convolve(conv: Any, patches: Tensor) -> Tensor:
+    """A convolution's (cells, outputs), from the patch round each cell."""
+    products = patches @ conv.weight.permute(2, 3, 1, 0).flatten(0, 2)
+    return products if conv.bias is None else products + conv.bias
 
 
-def _slots(mask: Tensor) -> Tensor:
+def dilated(masks: Tensor) -> Tensor:
+    """(N, H, W) masks with the neighbours of their cells."""
+    return F.max_pool2d(masks[None].float(), 3, 1, 1)[0] > 0
+
+
+def row_numbers(mask: Tensor) -> Tensor:
+    """At each true cell, its number among them, from 1."""
     return mask.flatten().long().cumsum(0).view_as(mask)
 
 
@@ -31,10 +39,10 @@ def sparse_towers(towers: Sequence[Any], feature: Tensor, passing: Tensor) -> li
 
     The first layer runs once on each cell that the second will read, so the work never exceeds the dense form's.
     """
-    near = F.max_pool2d(passing[None, None].float(), 3, 1, 1)[0, 0] > 0
+    near = dilated(passing[None])[0]
     rows = feature.permute(0, 2, 3, 1).reshape(-1, towers[0][0].conv.in_channels)
-    patches, outputs = _neighbourhoods(rows, _slots(torch.ones_like(near)), near), []
+    patches, outputs = neighbourhoods(rows, row_numbers(torch.ones_like(near)), near), []
     for first, second, output in towers:
-        hidden = _neighbourhoods(first.activation(_apply(first.conv, patches)), _slots(near), passing)
-        outputs.append(_apply(output, second.activation(_apply(second.conv, hidden))))
+        hidden = neighbourhoods(first.activation(convolve(first.conv, patches)), row_numbers(near), passing)
+        outputs.append(convolve(output, second.activation(convolve(second.conv, hidden))))
     return outputs

@@ -6,14 +6,17 @@ from math import log
 from typing import Any
 
 import torch
+from mmdet.structures import DetDataSample
 from torch import Tensor, nn
 
 from maizedet.registry import MODELS
 
 from ..blocks import ConvBlock
-from .base import DenseHead, LevelOutput
-from .predictions import BINS
-from .sparse import sparse_towers
+from .base import DenseHead, LevelOutput, all_cells
+from .grid import Grid
+from .predictions import BINS, Predictions
+from .sampled import sampled_towers
+from .sparse import row_numbers, sparse_towers
 
 
 class ClassOutput(nn.Conv2d):
@@ -61,11 +64,16 @@ class YOLO11Head(DenseHead):
     Args:
         in_channels: Those of each level.
         activation: ``SiLU`` or ``ReLU``.
+        sample_box_towers: Where objects cover little of a batch, training on a CPU runs the box towers only round
+            them, and estimates those towers' BatchNorm statistics from a sample of the other cells.
         shared: The arguments of ``DenseHead``.
     """
 
-    def __init__(self, in_channels: Sequence[int], activation: str = 'SiLU', **shared: Any) -> None:
+    def __init__(
+        self, in_channels: Sequence[int], activation: str = 'SiLU', sample_box_towers: bool = True, **shared: Any
+    ) -> None:
         super().__init__(**shared)
+        self.sample_box_towers = sample_box_towers
         finest, classes = in_channels[0], self.num_classes
         self.class_towers = nn.ModuleList(
             _separable_tower(width, ClassOutput(max(finest, min(classes, 100)), classes, stride), activation)
@@ -92,10 +100,43 @@ class YOLO11Head(DenseHead):
             outputs.append(LevelOutput(classes, self.side_towers[level](feature), angles))
         return outputs
 
+    def loss(self, features: Sequence[Tensor], data_samples: Sequence[DetDataSample]) -> dict[str, Tensor]:
+        device = features[0].device
+        if not (self.sample_box_towers and self.training and device.type == 'cpu'):  # a GPU would wait for the masks
+            return super().loss(features, data_samples)
+        grid = Grid(features, self.strides)
+        with torch.autocast('cpu', enabled=False):
+            targets = self._targets([sample.gt_instances for sample in data_samples], device)
+            candidates = self.assigner.candidates(grid, self.bbox_coder, targets)
+        read = torch.zeros(len(data_samples), len(grid.points), dtype=torch.bool)
+        read.view(-1)[candidates.places[candidates.inside]] = True
+        is_crowded = len(candidates.places) >= read.numel()
+        predictions = self.gather(self(features)) if is_crowded else self._sampled_predictions(features, grid, read)
+        with torch.autocast('cpu', enabled=False):
+            return self._losses(predictions, targets, candidates)
+
+    def _sampled_predictions(self, features: Sequence[Tensor], grid: Grid, read: Tensor) -> Predictions:
+        """With every class logit, and with boxes at least where the (images, cells) mask ``read`` is true."""
+        classes, boxes, box_rows = [], [], []
+        by_level = read.split([height * width for height, width in grid.shapes], dim=1)
+        for level, (feature, mask) in enumerate(zip(features, by_level, strict=True)):
+            classes.append(self.class_towers[level](feature))
+            outputs, taken = sampled_towers(self._box_towers(level), feature, mask.unflatten(1, grid.shapes[level]))
+            box_rows.append(row_numbers(taken).flatten(1).clamp(min=1) - 1 + sum(len(sides) for sides, _ in boxes))
+            boxes.append(_sides_and_angles(outputs))
+        sides, angles = (torch.cat(rows)[None] for rows in zip(*boxes, strict=True))
+        return Predictions(all_cells(classes), sides, angles, grid, self.bbox_coder, torch.cat(box_rows, 1).flatten())
+
     def classify(self, level: int, feature: Tensor) -> tuple[Tensor, Tensor]:
         return self.class_towers[level](feature), feature
 
     def locate(self, level: int, feature: Tensor, passing: Tensor) -> tuple[Tensor, Tensor]:
-        towers = [kind[level] for kind in (self.side_towers, self.angle_towers) if kind]
-        sides, *angles = sparse_towers(towers, feature, passing)
-        return sides, angles[0] if angles else sides[:, :0]
+        return _sides_and_angles(sparse_towers(self._box_towers(level), feature, passing))
+
+    def _box_towers(self, level: int) -> list[nn.Module]:
+        return [kind[level] for kind in (self.side_towers, self.angle_towers) if kind]
+
+
+def _sides_and_angles(outputs: list[Tensor]) -> tuple[Tensor, Tensor]:
+    sides, *angles = outputs
+    return sides, angles[0] if angles else sides[:, :0]
