@@ -10,6 +10,7 @@ import pytest
 import rasterio
 
 import maizedet
+from maizedet.core import rasters
 from maizedet.runtime import ModelInfo, Predictor
 from support import ROWS_MODEL, assert_same_results, on_the_board
 from tile_support import ShapeFinder, lattice, scene, write_geotiff
@@ -30,6 +31,17 @@ def test_photos_of_one_size_share_one_choice_on_the_evidence_of_several(tmp_path
         cv2.imwrite(str(tmp_path / f'{name}.png'), pixels)
     assert [result.tile for result in Predictor(ShapeFinder(best_size=13))(tmp_path)] == [128] * 3
     assert capsys.readouterr().err.count('photos of 512 x 512 are taken in 25 tiles of 128 pixels') == 1
+
+
+@pytest.mark.parametrize(('pixels', 'tile', 'decodings'), [(GROUND, 128, 2), (SCENE, None, 3)])
+def test_the_photo_that_was_decoded_for_the_choice_is_used_again(pixels, tile, decodings, monkeypatch):
+    cv2.imwrite('photo.png', pixels)
+    read, calls = rasters.read_image, []
+    monkeypatch.setattr(rasters, 'read_image', lambda *arguments: calls.append(arguments) or read(*arguments))
+    predictor = Predictor(ShapeFinder(best_size=13))
+    first = predictor('photo.png')
+    assert (first[0].tile, len(calls)) == (tile, decodings)
+    np.testing.assert_array_equal(first[0].boxes, predictor('photo.png')[0].boxes)
 
 
 def test_a_choice_without_evidence_says_so(capsys):

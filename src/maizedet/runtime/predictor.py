@@ -153,7 +153,7 @@ class Predictor:
             among: The photos that come with it, as evidence for the choice.
         """
         tile = self.tiles.side_for(picture, among)
-        return Prepared(picture.name, picture.raster(self.info.img_size / (tile or max(picture.size))), tile)
+        return Prepared(picture.name, self.tiles.raster(picture, tile), tile)
 
     def detect_prepared(self, prepared: Prepared) -> tuple[Result, np.ndarray]:
         """The result, and the photo's pixels, which may be reduced.

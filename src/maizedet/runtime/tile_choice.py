@@ -5,7 +5,7 @@ pixels, which does not. The model is tried at both scales and at those between, 
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from math import log2
@@ -16,7 +16,7 @@ import numpy as np
 from maizedet.core.errors import UserError, counted
 from maizedet.core.georeference import metres_per_pixel
 from maizedet.core.progress import log
-from maizedet.core.rasters import Picture, Raster, scattered_tiles
+from maizedet.core.rasters import Decoded, Picture, Raster, scattered_tiles
 from maizedet.core.sampling import evenly_spread
 from maizedet.core.windows import Size, TileGrid, TileSetting, aligned, tile_setting
 
@@ -72,12 +72,22 @@ class TileChooser:
     def __init__(self, network: Network, setting: TileSetting = 'auto') -> None:
         self.network, self.setting = network, tile_setting(setting)
         self._chosen: dict[tuple[Size, float | None], int | None] = {}
+        self._last_tried: tuple[Picture, float, Raster] | None = None
         self._has_warned, self._lock = False, Lock()
 
     def side_for(self, picture: Picture, among: Sequence[Picture] = ()) -> int | None:
         """A tile's side, or None to take the photo whole. Others of its size ``among`` these add to the evidence."""
         with self._lock:  # or two threads would both decide, and both say so
             return self._side_for(picture, among)
+
+    def raster(self, picture: Picture, side: int | None) -> AbstractContextManager[Raster]:
+        """The photo, for tiles of this side. One that was just decoded so for the choice is not decoded again."""
+        scale = self.network.info.img_size / (side or max(picture.size))
+        if (tried := self._last_tried) and tried[0] is picture:
+            self._last_tried = None
+            if tried[1] == scale:
+                return nullcontext(tried[2])
+        return picture.raster(scale)
 
     def _side_for(self, picture: Picture, among: Sequence[Picture]) -> int | None:
         info, size = self.network.info, picture.size
@@ -135,8 +145,11 @@ class TileChooser:
     def _trials(self, pictures: list[Picture], sides: list[int]) -> dict[int, Trial]:
         trials = {side: Trial() for side in sides}
         scale = self.network.info.img_size / min(sides)
-        for picture in pictures:
+        for picture in reversed(pictures):  # the first is needed next
+            self._last_tried = None
             with suppress(UserError), picture.raster(scale) as raster:  # a damaged one is reported in its turn
+                if isinstance(raster, Decoded):
+                    self._last_tried = picture, scale, raster
                 for side, trial in trials.items():
                     self._add_views(trial, raster, side, TRIED_TILES // len(pictures))
         return trials
