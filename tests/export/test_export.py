@@ -18,6 +18,7 @@ from maizedet.api import exporting
 from maizedet.export import int8_search
 from maizedet.export.graph import trace
 from maizedet.export.integer_forms import with_copying_upsamples, with_wide_stem
+from maizedet.export.revising import matching_threshold
 from maizedet.registry import MODELS
 from maizedet.training.config import load_config
 from oracles import scrambled
@@ -137,6 +138,8 @@ def test_int8_runs_on_integer_kernels_and_keeps_its_accuracy(cli, rows):
     assert [line.split()[0] for line in run.out.splitlines()[1:4]] == ['PyTorch', 'float32', 'int8']
     wanted, found = (maizedet.test(model, rows, split='val')['mAP50-95'] for model in (ROWS_MODEL, 'int8.onnx'))
     assert found >= wanted - 0.0101
+    in_float, in_int8 = (Detector(model, all_classes=True)(rows / 'val') for model in (ROWS_MODEL, 'int8.onnx'))
+    assert sum(map(len, in_float)) == sum(map(len, in_int8))
     counts = kernels('int8.onnx')
     assert counts['QLinearConv'] > 2 * (counts['Conv'] + counts['FusedConv'])
 
@@ -145,6 +148,21 @@ def test_int8_runs_on_integer_kernels_and_keeps_its_accuracy(cli, rows):
     assert 2 * 255 * max(int(abs(values).max()) for values in weights) < 2**15  # the sum that x86 without VNNI holds
     producers = {name: node.op_type for node in graph.node for name in node.output}
     assert 'DequantizeLinear' not in {producers[output.name] for output in graph.output}
+
+
+@pytest.mark.parametrize(
+    ('in_int8', 'expected'),
+    [
+        ([0.7, 0.1, 0.4, 0.3], 0.35),  # lowered scores: two must still pass
+        ([0.9, 0.8, 0.6, 0.1], 0.7),  # raised ones
+        ([0.9, 0.51, 0.1], 0.5),  # the same two pass
+        ([0.4, 0.2], 0.1),
+        ([0.3], 0.3),
+        ([], 0.5),
+    ],
+)
+def test_int8s_threshold_passes_as_many_detections_as_float32s(in_int8, expected):
+    assert matching_threshold(np.array([0.9, 0.2, 0.6]), np.array(in_int8), 0.5) == pytest.approx(expected)
 
 
 def test_int8_keeps_a_relu_whose_map_is_joined_with_a_signed_one(sample):

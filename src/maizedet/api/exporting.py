@@ -127,7 +127,7 @@ def export_model(
             check.check_float('float32', 'PyTorch')
         if int8:
             content, note = quantise(graph, reference.model, network, training, check)
-            content = revised_int8(content, network, training, validation)
+            content = revised_int8(content, network, training, check)
             report.notes.append(note)
         with atomic_write(report.path) as file:
             file.write(content)
