@@ -170,7 +170,7 @@ def convert_data(data: PathLike, to: str, out: PathLike, *, read_options: ReadOp
         dataset = read_dataset(data, read_options, need_photos=False)
         check_outside(path, dataset.folders)
         write_dataset(dataset, to, path)
-    log.info(f'{len(dataset.photos)} photos written to {out} as {to}')
+    log.info(f'{counted(len(dataset.photos), "photo")} written to {out} as {to}')
 
 
 def make_sample(out: PathLike, *, photos: int = DEFAULT_PHOTOS, seed: int = 0) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from importlib import import_module, metadata
 from importlib.util import find_spec
 
+from maizedet.core.errors import counted
 from maizedet.core.shell import command_line
 from maizedet.core.shipped import shipped_folder
 from maizedet.version import __version__
@@ -93,7 +94,7 @@ def _hardware() -> dict[str, str]:
     name = torch.cuda.get_device_name(device) if device.type == 'cuda' else torch.backends.cpu.get_cpu_capability()
     served = f'not compiled, and not needed; maizedet serves {", ".join(ops.stand_in.SERVED)}'
     facts = {
-        'device': f'{device} ({name}), {torch.get_num_threads()} threads',
+        'device': f'{device} ({name}), {counted(torch.get_num_threads(), "thread")}',
         'precision': f'{best_precision(device)} for training, {str(best_memory_format(device)).removeprefix("torch.")}',
         'mmcv operators': 'compiled' if ops.COMPILED else served,
     }

@@ -44,7 +44,7 @@ class Row:
         return [(along[i], along[i + 1], round((along[i + 1] - along[i]) / self.spacing) - 1) for i in starts]
 
     def __str__(self) -> str:
-        text = f'row at {np.median(self.places[:, 1]):+.2f} m: {len(self.places)} plants'
+        text = f'row at {np.median(self.places[:, 1]):+.2f} m: {counted(len(self.places), "plant")}'
         if not self.spacing:
             return text
         text += f', {100 * self.spacing:.1f} cm apart (standard deviation {100 * self.spacings.std():.1f})'

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from maizedet.core.errors import UserError, listing
+from maizedet.core.errors import UserError, counted, listing
 from maizedet.core.files import PathLike, absolute
 from maizedet.core.images import Header, read_header
 from maizedet.core.progress import log, track
@@ -182,7 +182,7 @@ def _why_nothing(found: Survey, unlabelled: list[str]) -> str:
     root, findings = found.index.root, found.findings
     if findings.orphans:
         return f'{root}: no label has its photo:\n{listing(findings.orphans, 10)}'
-    cause = f'{len(unlabelled)} photos, but no labels for them' if unlabelled else 'no photos and no labels'
+    cause = f'{counted(len(unlabelled), "photo")}, but no labels for them' if unlabelled else 'no photos and no labels'
     formats = ', '.join(title for format in READERS.values() for title in format.titles)
     advice = '. Photos that show no object need none in a folder called negatives' * bool(unlabelled)
     return '\n'.join(

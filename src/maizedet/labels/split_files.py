@@ -68,7 +68,7 @@ class DataYaml:
         folder, written, base = self.path.parent, posix(entry), self.settings.get('path')
         based = posix(base) / written if isinstance(base, str) else written
         parts = [part for part in written.parts if part not in ('..', '/')]
-        literal = [folder / str(path) for path in (based, written)]
+        literal = [folder / path for path in (based, written)]
         inside = [path for path in literal if absolute(path).is_relative_to(folder)]
         tails = [folder.joinpath(*parts[start:]) for start in range(len(parts))]
         if len(tails) > 1 and not split_word(tails[-1].stem):
@@ -113,7 +113,7 @@ def is_split_list(path: Path) -> bool:
 
 def photos_listed_elsewhere(listing: Path) -> list[Path]:
     """The lines of a list file that lead to a photo as they stand."""
-    paths = (absolute(listing.parent / str(posix(line))) for line in read_lines(listing) if line)
+    paths = (absolute(listing.parent / posix(line)) for line in read_lines(listing) if line)
     return [path for path in paths if is_photo(path) and os.path.isfile(path)]  # noqa: PTH113
 
 

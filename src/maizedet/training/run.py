@@ -14,7 +14,7 @@ from mmengine.runner import Runner
 
 from maizedet.checkpoints.description import describe
 from maizedet.checkpoints.format import Checkpoint
-from maizedet.core.errors import UserError, brief
+from maizedet.core.errors import UserError, brief, counted
 from maizedet.core.nested import of_type, type_name, value_at
 from maizedet.core.progress import log
 from maizedet.datasets.photo_dataset import read_source
@@ -119,7 +119,7 @@ def _runner(
         initialisation.resumed_path, initialisation.resumed = resumed
     parameters = sum(parameter.numel() for parameter in bare_model(runner).parameters())
     size, epochs = config.val_dataloader.dataset.img_size, config.train_cfg.max_epochs
-    log.info(f'{parameters:,} parameters, {size} px, {epochs} epochs, seed {config.randomness.seed}')
+    log.info(f'{parameters:,} parameters, {size} px, {counted(epochs, "epoch")}, seed {config.randomness.seed}')
     log.info(f'recipe: {describe_recipe(config, get_world_size())}')
     return runner
 

@@ -10,7 +10,7 @@ from mmengine.runner import Runner
 from maizedet.checkpoints.format import Checkpoint
 from maizedet.checkpoints.pretrained import Pretrained, load_fitting
 from maizedet.checkpoints.resuming import LAST, load_resumable, restore_optimizer
-from maizedet.core.errors import UserError
+from maizedet.core.errors import UserError, counted
 from maizedet.core.nested import of_type
 from maizedet.core.progress import log
 from maizedet.hardware import use_best_memory_format
@@ -73,7 +73,7 @@ class InitHook(Hook):
         if isinstance(runner.optim_wrapper, AutocastOptimWrapper):
             runner.optim_wrapper.fit_to_loader(loader.batch_sampler.batch_size * runner.world_size, len(loader))
         precision = getattr(runner.optim_wrapper, 'precision', None)
-        device = f'{model.data_preprocessor.device} with {torch.get_num_threads()} threads'
+        device = f'{model.data_preprocessor.device} with {counted(torch.get_num_threads(), "thread")}'
         log.info(f'on {device}' + f', in {precision}' * bool(precision))
         if self.resumed:
             self._resume(runner, self.resumed)

@@ -83,7 +83,7 @@ def _find_photo(file: LabelFile, written: PurePosixPath) -> Path | None:
     same_name = [photo for photo in namesakes if fold(photo.name) == fold(written.name)]
     if len(same_name) == 1:
         return same_name[0]
-    direct = absolute(path.parent / str(written))
+    direct = absolute(path.parent / written)
     # The path is untrusted, so it may lead no further than to a neighbour of the dataset.
     if direct.is_relative_to(index.root.parent) and is_photo(direct) and os.path.isfile(direct):  # noqa: PTH113
         named: Path | None = direct
