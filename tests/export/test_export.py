@@ -17,7 +17,7 @@ from maizedet import Detector, UserError
 from maizedet.api import exporting
 from maizedet.export import int8_search
 from maizedet.export.graph import trace
-from maizedet.export.integer_forms import with_copying_upsamples, with_wide_stem
+from maizedet.export.integer_forms import with_copying_upsamples
 from maizedet.export.revising import matching_threshold
 from maizedet.registry import MODELS
 from maizedet.training.config import load_config
@@ -193,9 +193,9 @@ def test_the_rewrites_for_integer_kernels_are_exact(name):
     network = Detector(untrained(name, 'model.pth')).network
     graph = trace(network.model, network.info)
     feed = {'image': np.random.default_rng(0).integers(0, 255, (64, 96, 3), np.uint8), 'score_thr': np.zeros((), 'f')}
-    plain, wide = (one.SerializeToString() for one in (graph, with_copying_upsamples(with_wide_stem(graph))))
-    assert len(wide) > len(plain)
-    assert_close(*(onnxruntime.InferenceSession(one).run(None, feed) for one in (plain, wide)), atol=0.01, rtol=1e-3)
+    plain, copying = (one.SerializeToString() for one in (graph, with_copying_upsamples(graph)))
+    assert len(copying) > len(plain)
+    assert_close(*(onnxruntime.InferenceSession(one).run(None, feed) for one in (plain, copying)), atol=0.01, rtol=1e-3)
 
 
 def test_int8_takes_the_photos_bytes_as_they_are_and_gives_the_same(monkeypatch):

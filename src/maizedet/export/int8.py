@@ -16,7 +16,7 @@ from onnxruntime import quantization
 from maizedet.core.progress import track
 from maizedet.runtime.onnx_network import open_session
 
-from .integer_forms import STEPS, with_byte_input, with_copying_upsamples, with_wide_stem
+from .integer_forms import STEPS, with_byte_input, with_copying_upsamples
 
 # These only move values, which is a plain copy where both sides share a scale.
 MOVERS = ('Concat', 'Resize', 'MaxPool', 'Transpose', 'Reshape')
@@ -32,7 +32,7 @@ class Quantiser:
     """
 
     def __init__(self, graph: onnx.ModelProto, model: Any, inputs: Sequence[np.ndarray]) -> None:
-        self.graph, self.example = with_copying_upsamples(with_wide_stem(graph)), _feed(inputs[0])
+        self.graph, self.example = with_copying_upsamples(graph), _feed(inputs[0])
         kept = tuple(f'model.{name}.' for name, layer in model.named_modules() if getattr(layer, 'keep_float', False))
         self.blocks: dict[str, set[str]] = defaultdict(set)
         for node in self.graph.graph.node:
@@ -69,10 +69,8 @@ class Quantiser:
         integer: set[str] = set()
         for node in self.graph.graph.node:
             follows = node.op_type in ('Relu', 'Sigmoid', 'Mul', 'Add', *MOVERS) and set(_data(node)) <= integer
-            if node.op_type in (
-                'Transpose',
-                'Reshape',
-            ):  # all but those of the rewrites lead into attention or the box towers
+            # All but those of the rewrite lead into attention or the box towers.
+            if node.op_type in ('Transpose', 'Reshape'):
                 follows &= node.name.endswith(STEPS)
             if node.name in convolutions or follows:
                 nodes.append(node)
