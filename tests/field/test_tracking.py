@@ -11,6 +11,7 @@ import maizedet
 from drives import events_in, stored
 from maizedet import Camera, Plant, PlantStream, UserError
 from maizedet.field.census import Census
+from maizedet.field.rows import row_members
 from maizedet.field.stand import Stand
 from maizedet.runtime.onnx_network import OnnxNetwork
 from maizedet.runtime.video import read_video
@@ -266,13 +267,33 @@ def test_a_full_disk_costs_the_annotated_video_but_no_event(drive, exported):
 
 
 def test_the_stand_has_rows_spacing_and_gaps_but_none_across_an_unknown_stretch():
-    left = [(0.25 * n, -0.3, 1 + (n > 9)) for n in (0, 1, 2, 5, 6, 20, 21)]
+    left = [(0.25 * n, -0.3 + 0.0125 * n, 1 + (n > 9)) for n in (0, 1, 2, 5, 6, 20, 21)]
     right = [(0.2 * n, 0.3 + 0.01 * n, 1) for n in range(30)]
     stand = Stand.of(
         [[Plant(1, along, across, 0, 0, 1, 5, segment=segment) for along, across, segment in right + left]], 6
     )
     assert [(len(row.places), row.gaps) for row in stand.rows] == [(7, [(0.5, 1.25, 2)]), (30, [])]
     assert [row.spacing for row in stand.rows] == pytest.approx([0.25, 0.2])
+
+
+@pytest.mark.parametrize('seed', range(5))
+@pytest.mark.parametrize(
+    'course', [lambda along: 0 * along, lambda along: -0.3 * along, lambda along: np.sin(along / 3)]
+)
+def test_rows_are_followed_where_the_machine_drives_at_an_angle_to_them(course, seed):
+    rng = np.random.default_rng(seed)
+    row, along = (grid.ravel() for grid in np.mgrid[-4:12, 0:12:0.22])
+    along = along + rng.normal(0, 0.04, len(row))
+    across = 0.45 * row + course(along) + rng.normal(0, 0.015, len(row))
+    seen = np.flatnonzero((abs(across) < 0.7) & (rng.random(len(row)) > 0.15))
+    seen = seen[np.argsort(along[seen])]
+    row, along, across, found = row[seen], along[seen], across[seen], np.zeros(len(seen))
+    for number, members in enumerate(row_members(np.column_stack((along, across)))):
+        found[members] = number
+        assert len(set(row[members])) == 1
+    # A row that leaves the view may come back as another.
+    are_neighbours = (row[:, None] == row) & (abs(along[:, None] - along) < 1)
+    assert (found[:, None] == found)[are_neighbours].all()
 
 
 @pytest.mark.parametrize(

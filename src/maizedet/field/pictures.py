@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from maizedet.core.errors import counted
 from maizedet.core.results import Result
 from maizedet.reports.drawing import draw_boxes
 from maizedet.reports.figures import figure
@@ -56,8 +57,8 @@ def draw_tracks(pixels: np.ndarray, result: Result, tracker: Tracker, travel_m: 
     for plant, place in zip(plants['plant'][shown], tracker.view.to_pixels(ground[shown]) * scale, strict=True):
         cv2.circle(canvas, place.round().astype(int).tolist(), ceil(max(canvas.shape) / 120), YELLOW, -1, cv2.LINE_AA)
         _write(canvas, str(plant), place)
-    distance = '' if travel_m is None else f', {travel_m:.2f} m'
-    _write(canvas, f'{tracker.next_number - 1} plants{distance}', np.array([0, canvas.shape[0]]))
+    distance = '' if travel_m is None else f', {travel_m:z.2f} m'
+    _write(canvas, counted(tracker.next_number - 1, 'plant') + distance, np.array([0, canvas.shape[0]]))
     return canvas
 
 
@@ -73,7 +74,7 @@ def draw_row_map(stand: Stand, path: Path, title: str) -> None:
                 shown = row.places[(row.places[:, 0] >= low) & (row.places[:, 0] <= high)]
                 panel.plot(*shown.T, 'o', color='tab:green', markersize=min(6, max(1, 60 / (high - low))))
                 gaps = np.array([gap[:2] for gap in row.gaps if gap[1] > low and gap[0] < high]).reshape(-1, 2)
-                panel.hlines(np.interp(gaps.mean(axis=1), *row.places.T), *gaps.T, color='tab:red', linewidth=3)
+                panel.plot(gaps.T, np.interp(gaps.T, *row.places.T), color='tab:red', linewidth=3, zorder=1)
                 for before in np.flatnonzero(~row.joined):
                     panel.plot(*row.places[before : before + 2].T, ':', color='tab:grey', linewidth=3)
             panel.set(xlim=(low, high), ylim=(places[:, 1].max() + 0.2, places[:, 1].min() - 0.2), ylabel='across, m')

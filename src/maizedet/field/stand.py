@@ -9,9 +9,8 @@ import numpy as np
 from maizedet.core.errors import counted
 
 from .events import Plant, UnknownStretch
+from .rows import row_members
 
-# Maize rows are at least 0.35 m apart, and a row's plants stay well within half of that.
-ROW_REACH_M = 0.17
 GAP_SPACINGS = 1.5
 
 
@@ -86,20 +85,12 @@ class Stand:
 
 
 def _rows(places: list[tuple[float, float, int, int]]) -> list[Row]:
-    """Each plant joins the nearest row, whose line follows its latest plants, as steering drifts."""
-    members: list[list[tuple[float, ...]]] = []
-    lines: list[float] = []
-    for place in sorted(places):
-        across = place[1]
-        nearest = min(range(len(lines)), key=lambda index: abs(lines[index] - across), default=None)
-        if nearest is None or abs(lines[nearest] - across) > ROW_REACH_M:
-            members.append([place])
-            lines.append(across)
-        else:
-            members[nearest].append(place)
-            lines[nearest] += 0.2 * (across - lines[nearest])
+    """From each plant's metres along and across, its run and its segment."""
+    if not places:
+        return []
+    table = np.array(sorted(places))
     rows = [
-        Row(table[:, :2], np.count_nonzero(np.diff(table[:, 2:], axis=0), axis=1) == 0)
-        for table in map(np.array, members)
+        Row(table[members, :2], ~np.diff(table[members, 2:], axis=0).any(axis=1))
+        for members in row_members(table[:, :2])
     ]
     return sorted(rows, key=lambda row: row.places[:, 1].mean())
