@@ -93,7 +93,7 @@ def test_a_chessboard_on_the_soil(cli, yaw, facing, corners):
     [
         (lambda rows: rows[:3], 'at least four'),
         (lambda rows: rows * (1, 1, 1, -1), 'mirrored'),
-        (lambda rows: rows * (1, 1, 100, 100), 'from 0.05 to 10, in metres'),
+        (lambda rows: rows * (1, 1, 100, 100), '30 m high; give their distances in metres'),
         (lambda rows: np.vstack((rows, [480, 360, 0.45, 0])), 'fits these points'),
         (lambda rows: rows * (3, 1, 1, 1), 'outside the photo'),
         (lambda rows: rows * (1, 1, 1, 0) + np.arange(4)[:, None] * (0, 0, 0.01, 0), 'on one line'),

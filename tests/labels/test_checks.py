@@ -12,7 +12,7 @@ from maizedet.core.images import Header
 from maizedet.labels import Photo, Shape
 from maizedet.labels.copies import copies_of
 from maizedet.labels.sheet import rectangle, rotated_box
-from maizedet.labels.sizes import check_learnable, count_too_small
+from maizedet.labels.sizes import check_learnable, count_too_small, size_warning
 from maizedet.labels.splitting import with_splits
 from support import anylabeling, labelled_photo, save_photo, shape, write
 
@@ -109,3 +109,13 @@ def test_check_foretells_what_training_does_with_the_splits(tmp_path, files, wor
     for name, objects in files.items():
         labelled_photo(tmp_path / name, [shape()] * objects)
     assert re.search(words, str(maizedet.check_data(tmp_path)))
+
+
+def test_one_sliver_among_many_objects_is_named_and_sets_no_input_size(tmp_path):
+    sliver = shape(points=[[5, 5], [5.1, 5], [5.1, 40], [5, 40]])
+    labelled_photo(tmp_path / 'slip.jpg', [sliver])
+    labelled_photo(
+        tmp_path / 'sound.jpg', [shape(points=[[5, 5], [20, 5], [20, 9 + n / 10], [5, 9 + n / 10]]) for n in range(300)]
+    )
+    warning = size_warning(maizedet.read_dataset(tmp_path).photos, 640, oriented=False)
+    assert warning.endswith('So few may be slips: look at slip.jpg')

@@ -11,6 +11,7 @@ from maizedet import UserError, read_dataset
 from maizedet.core.images import Header
 from maizedet.labels import Photo
 from maizedet.labels.folds import make_folds
+from maizedet.labels.named_groups import group_names
 from maizedet.labels.sequences import find_sequences
 from maizedet.labels.splitting import with_splits
 from support import labelled_photo, shape
@@ -122,3 +123,9 @@ def test_folds_score_each_field_once_across_the_datasets_own_splits():
         assert fold.val and not {photo.name.split('/')[1] for photo in fold.train + fold.val} & set(fold.groups)
     with pytest.raises(UserError, match=r'cannot make 5 folds.* only 4'):
         make_folds(dataset, 5, 'folder')
+
+
+def test_group_by_video_names_each_photos_recording():
+    names = [f'val/GX02003{video}_{frame:05}.jpg' for frame in range(6) for video in (1, 2)] + ['val/leaf.jpg']
+    groups = group_names([Photo(name, None, Header((64, 64)), []) for name in names], 'video')
+    assert groups == ['GX020031', 'GX020032'] * 6 + ['(single photos)']

@@ -10,7 +10,7 @@ from maizedet.core.postprocess import check_threshold
 from maizedet.core.progress import log, track
 from maizedet.core.results import Result
 from maizedet.labels import ReadOptions, read_dataset
-from maizedet.labels.grouping import group_names
+from maizedet.labels.named_groups import group_names
 from maizedet.metrics import evaluate
 from maizedet.metrics.breakdown import Breakdown
 from maizedet.metrics.importing import load_results
@@ -38,8 +38,8 @@ def score(
         score_thr: The threshold for P, R and F1. By default the model's own where the results state it, or else the
             best F1 on a validation split, and 0.25 on any other.
         upright: Compares the axis-aligned envelopes of both sides, as is done anyway for axis-aligned results.
-        group_by: ``folder``, or a regular expression. Photos that share a folder, or the part of their path that
-            matches, get a row of their own, and count as one in the intervals.
+        group_by: ``folder``, ``video`` or a regular expression. Photos that share a folder, a video or burst, or the
+            part of their path that it matches get a row of their own, and count as one in the intervals.
         out: A JSON file for the figures. The plots go beside it.
         read_options: How to read the labels, where the files do not say.
     """

@@ -14,7 +14,7 @@ from maizedet.core.progress import log
 from maizedet.core.results import Result
 from maizedet.core.windows import TileSetting
 from maizedet.labels import LabelledSet, Photo, ReadOptions, read_dataset
-from maizedet.labels.grouping import group_names
+from maizedet.labels.named_groups import group_names
 from maizedet.metrics import evaluate
 from maizedet.metrics.breakdown import Breakdown
 from maizedet.metrics.held_out import choose_photos
@@ -64,8 +64,8 @@ def test(
         tile: ``auto`` cuts large photos into tiles where the evidence is for it, ``off`` takes each whole, and a
             number is a tile's side in pixels of the photo.
         img_size: The long side of the network's input, in place of the model's own.
-        group_by: ``folder``, or a regular expression. Photos that share a folder, or the part of their path that
-            matches, get a row of their own, and count as one in the intervals.
+        group_by: ``folder``, ``video`` or a regular expression. Photos that share a folder, a video or burst, or the
+            part of their path that it matches get a row of their own, and count as one in the intervals.
         out: A JSON file for the figures.
         work_dir: A folder for the plots. By default they go beside ``out``.
         show_dir: A folder for the photos with their labels, hits, misses and false alarms drawn.

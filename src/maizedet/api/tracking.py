@@ -26,6 +26,7 @@ from .plant_stream import PlantStream
 
 # With fewer sightings than this, plants are missed whatever the tracker does.
 FEW_SIGHTINGS = 2.5
+REVERSED_M = 0.5
 
 
 def track(
@@ -87,6 +88,11 @@ def _summarise(stand: Stand, plants: list[Plant], events: EventFile | None, is_s
         log.warning(
             'plants were seen too few times to be found reliably. Check the model and any camera file; or go slower, '
             'or take more frames a second'
+        )
+    if (stand.travel_m or 0) < -REVERSED_M:
+        log.warning(
+            'the ground moved as if in reverse, where no dose is given. If the machine drove forwards, the camera '
+            "faces the other way: add 180 to the camera file's yaw_deg"
         )
     if not events:
         return

@@ -19,7 +19,7 @@ from .options import (
     prepared,
 )
 
-GROUP_HELP = 'a row for each folder, or for each part of the path that a regular expression matches'
+GROUP_HELP = 'a row for each folder, each video or burst, or each part of the path that a regular expression matches'
 
 
 def add_commands(commands: Any) -> None:
@@ -39,7 +39,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         '--compare', nargs='+', metavar='OTHER', help="other models, or other tools' results, for one table"
     )
-    parser.add_argument('--group-by', metavar='folder|REGEX', help=GROUP_HELP)
+    parser.add_argument('--group-by', metavar='folder|video|REGEX', help=GROUP_HELP)
     parser.add_argument('--out', metavar='METRICS.json')
     parser.add_argument(
         '--work-dir', metavar='DIR', help='the folder for plots (default: beside --out, else in work_dirs/test/)'
@@ -62,7 +62,7 @@ def add_commands(commands: Any) -> None:
         help="the threshold for P, R and F1 (default: the model's own, else the best on val, else 0.25)",
     )
     parser.add_argument('--upright', action='store_true', help='compare the axis-aligned envelopes of both sides')
-    parser.add_argument('--group-by', metavar='folder|REGEX', help=GROUP_HELP)
+    parser.add_argument('--group-by', metavar='folder|video|REGEX', help=GROUP_HELP)
     parser.add_argument('--out', metavar='METRICS.json', help='also draws plots beside it')
     add_reading(parser)
 

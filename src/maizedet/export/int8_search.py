@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from maizedet.core.errors import brief
+from maizedet.core.errors import brief, counted
 from maizedet.core.progress import log, track
 from maizedet.core.sampling import evenly_spread
 from maizedet.core.threads import map_in_threads
@@ -42,7 +42,7 @@ def quantise(
                 )
             left = f', leaving {brief(in_float, 8)} in float' if in_float else ''
             return content, f'INT8 was calibrated on {len(inputs)} training photos{left}\n{check.int8_verdict()}'
-        log.info(f'with {len(in_float)} more layers in float, INT8 loses {loss:.1f} points')
+        log.info(f'with {counted(len(in_float), "more layer")} in float, INT8 loses {loss:.1f} points')
     raise check.refusal(f'INT8 loses more than {INT8_LOSS:g} point', f'; export without --int8\n{check.int8_verdict()}')
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from maizedet.core.errors import UserError
 from maizedet.core.parsing import LabelError, naming
 
-from .camera import Camera
+from .camera import LIMITS, Camera
 from .tables import Columns, read_columns
 
 POINT_COLUMNS: Columns = {
@@ -66,8 +66,8 @@ class Calibration:
     def __str__(self) -> str:
         camera = self.camera
         lines = [
-            f'{camera.height_m:.3f} m high; tilt {camera.tilt_deg:.1f}, yaw {camera.yaw_deg:.1f} and roll '
-            f'{camera.roll_deg:.1f} degrees; focal length {camera.focal_px:.0f} px',
+            f'{camera.height_m:.3f} m high; tilt {camera.tilt_deg:.1f}, yaw {camera.yaw_deg:z.1f} and roll '
+            f'{camera.roll_deg:z.1f} degrees; focal length {camera.focal_px:.0f} px',
             f'error: {self.error_cm:.2f} cm at the {len(self.errors_cm)} points (worst {self.errors_cm.max():.2f} cm), '
             f'and about {self.view_error_cm:.2f} cm over the view',
         ]
@@ -135,6 +135,9 @@ def fit_camera(points: GroundPoints, size: tuple[int, int], height: float | None
         raise UserError('no camera over flat ground fits these points; check that each pixel goes with its distances')
     if pose.position[2] > 0:
         raise UserError('the points are mirrored, or two are swapped: across_m must rise to the right of the travel')
+    lowest, highest = LIMITS['height_m'][:2]
+    if not lowest <= -pose.position[2] <= highest:
+        raise UserError(f'these points put the camera {-pose.position[2]:.3g} m high; give their distances in metres')
     camera = _camera(pose, size)
     view = camera.view(*size)
     errors = np.hypot(*(view.to_ground(points.pixels) + pose.position[:2] - points.ground).T)

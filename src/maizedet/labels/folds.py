@@ -8,7 +8,7 @@ from maizedet.core.errors import UserError, brief, counted
 from maizedet.core.progress import log
 
 from .dataset import LabelledSet, Photo
-from .grouping import group_names
+from .named_groups import group_names
 from .split_groups import groups_by_key, has_objects
 from .splitting import plan_splits, share_groups, undivided_groups
 

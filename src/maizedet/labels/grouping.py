@@ -1,24 +1,14 @@
-"""The groups that a user names with ``--group-by``: fields, days or cameras."""
+"""Grouping and ordering photos by their paths."""
 
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from pathlib import PurePosixPath
 
-from maizedet.core.errors import UserError, brief
+from maizedet.core.errors import UserError
 
 from .dataset import Photo
 from .layout import split_word
-
-
-def group_names(photos: list[Photo], group_by: str) -> list[str]:
-    """Each photo's folder, or the part of its path that a regular expression matches or captures."""
-    if group_by == 'folder':
-        return [own_folder(photo) or PurePosixPath(photo.name).parent.as_posix() for photo in photos]
-    names = matched_names([photo.name for photo in photos], group_by)
-    if unmatched := [photo.name for photo, name in zip(photos, names, strict=True) if not name]:
-        raise UserError(f'--group-by "{group_by}" does not match {brief(unmatched)}')
-    return [name for name in names if name]
 
 
 def matched_names(paths: Iterable[str], pattern: str) -> list[str | None]:

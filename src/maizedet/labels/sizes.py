@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from maizedet.core.errors import UserError
+from maizedet.core.errors import UserError, brief
 from maizedet.core.progress import log
 
 from .dataset import Photo, boxes_of
@@ -12,6 +12,8 @@ from .dataset import Photo, boxes_of
 MIN_BOX_PIXELS = 2
 DEFAULT_IMG_SIZE = 640
 IMG_SIZE_STEP = 32
+# Fewer objects than this are no reason for a slower input size.
+SLIPS_SHARE = 0.005
 
 
 def _needed_sizes(photos: list[Photo], oriented: bool, tile: int | None = None) -> np.ndarray:
@@ -45,10 +47,16 @@ def size_warning(photos: list[Photo], img_size: int, oriented: bool, tile: int |
         return None
     # Nine in ten, so that one slip of the mouse does not set the size.
     enough = IMG_SIZE_STEP * math.ceil(np.quantile(needed[needed > img_size], 0.9, method='higher') / IMG_SIZE_STEP)
+    advice = (
+        f'Use --img-size {enough} or more, at which {int((needed <= enough).sum())} of the {len(needed)} are wide '
+        f'enough, or train on {"smaller " * bool(tile)}tiles with --tile'
+    )
+    if too_small < SLIPS_SHARE * len(needed):
+        names = np.repeat([photo.name for photo in photos], [len(photo.objects) for photo in photos])
+        advice = f'So few may be slips: look at {brief(list(dict.fromkeys(names[needed > img_size])), 3)}'
     message = (
         f'{too_small} of {len(needed)} objects are too small to learn: under {MIN_BOX_PIXELS} pixels wide at an input '
-        f'size of {img_size}. Use --img-size {enough} or more, at which {int((needed <= enough).sum())} of the '
-        f'{len(needed)} are wide enough, or train on {"smaller " * bool(tile)}tiles with --tile'
+        f'size of {img_size}. {advice}'
     )
     if 2 * too_small > len(needed):
         raise UserError(message)

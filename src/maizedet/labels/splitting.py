@@ -10,7 +10,7 @@ from maizedet.core.progress import log
 
 from .copies import find_copies
 from .dataset import SPLITS, LabelledSet, Photo
-from .grouping import group_names
+from .named_groups import group_names
 from .sequences import find_sequences
 from .split_groups import (
     FIXED_CAMERA,
@@ -144,7 +144,7 @@ def balanced_split(dataset: LabelledSet, ratio: Sequence[float], seed: int, grou
 
 def undivided_groups(dataset: LabelledSet, seed: int, group_by: str | None) -> Groups:
     """The user's groups, or else the videos, bursts and single photos. Either way, copies are in one group."""
-    names = group_names(dataset.photos, group_by) if group_by else None
+    names = group_names(dataset.photos, group_by) if group_by and group_by != 'video' else None
     dataset.hash_photos()
     if names:
         return groups_by_key(dataset.photos, names, seed, log.warning)
