@@ -13,14 +13,14 @@ Models:
   Weights: zoo/pgi-yolo_hit-uav.safetensors
   Metadata:
     Training Data: hit-uav
-    Epochs: 24
-    SHA256: f4def6b0357b0b55bb5e9ffbd5c3f1a7e657241d7ca196980c7ddc14086a7a3a
+    Epochs: 16
+    SHA256: 2778f3d592790b2a62a8b300e41328667422752cbbb15cecf61c6e11d1d069ec
   Results:
   - Task: Oriented Object Detection
     Dataset: hit-uav, validation split
     Metrics:
-      mAP50: 75.2
-      mAP50-95: 32.7
+      mAP50: 72.1
+      mAP50-95: 31.7
 - Name: edge-obb_hit-uav
   In Collection: Edge
   Config: configs/edge/edge_obb.py
