@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from maizedet.models.heads import sampled
-from maizedet.models.heads.yolo11 import BoxTower
+from maizedet.models.heads.yolo11 import BoxTower, YOLO11Head
 from maizedet.registry import MODELS
 from maizedet.training.config import load_config
 
@@ -81,3 +81,14 @@ def test_the_losses_are_those_of_the_dense_head_and_reach_every_weight(boxes, ha
     assert_close(losses, dense, rtol=0.03, atol=0.01)
     sum(losses.values()).backward()
     assert all(weight.grad.isfinite().all() for weight in head.parameters())
+
+
+def test_a_subclass_trains_through_its_own_methods():
+    class Own(YOLO11Head):
+        def loss_by_feat(self, levels, instances):
+            return {'loss_own': len(levels)}
+
+    settings = {key: value for key, value in load_config('yolo11').model.bbox_head.items() if key != 'type'}
+    head = Own([16] * 3, strides=[8, 16, 32], **settings)
+    sample = DetDataSample(gt_instances=InstanceData(bboxes=torch.zeros(0, 4), labels=torch.zeros(0).long()))
+    assert head.loss([torch.randn(1, 16, side, side) for side in (80, 40, 20)], [sample]) == {'loss_own': 3}

@@ -102,7 +102,9 @@ class YOLO11Head(DenseHead):
 
     def loss(self, features: Sequence[Tensor], data_samples: Sequence[DetDataSample]) -> dict[str, Tensor]:
         device = features[0].device
-        if not (self.sample_box_towers and self.training and device.type == 'cpu'):  # a GPU would wait for the masks
+        # Sampling passes by `forward`, which a subclass or a hook may change. A GPU would wait for the masks.
+        is_plain = type(self) is YOLO11Head and not (self._forward_pre_hooks or self._forward_hooks)
+        if not (self.sample_box_towers and self.training and is_plain and device.type == 'cpu'):
             return super().loss(features, data_samples)
         grid = Grid(features, self.strides)
         with torch.autocast('cpu', enabled=False):
