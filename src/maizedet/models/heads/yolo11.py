@@ -119,13 +119,14 @@ class YOLO11Head(DenseHead):
 
     def _sampled_predictions(self, features: Sequence[Tensor], grid: Grid, read: Tensor) -> Predictions:
         """With every class logit, and with boxes at least where the (images, cells) mask ``read`` is true."""
-        classes, boxes, box_rows = [], [], []
+        classes, boxes, box_rows, first_row = [], [], [], 0
         by_level = read.split([height * width for height, width in grid.shapes], dim=1)
         for level, (feature, mask) in enumerate(zip(features, by_level, strict=True)):
             classes.append(self.class_towers[level](feature))
             outputs, taken = sampled_towers(self._box_towers(level), feature, mask.unflatten(1, grid.shapes[level]))
-            box_rows.append(row_numbers(taken).flatten(1).clamp(min=1) - 1 + sum(len(sides) for sides, _ in boxes))
+            box_rows.append(row_numbers(taken).flatten(1).clamp(min=1) - 1 + first_row)
             boxes.append(_sides_and_angles(outputs))
+            first_row += len(outputs[0])
         sides, angles = (torch.cat(rows)[None] for rows in zip(*boxes, strict=True))
         return Predictions(all_cells(classes), sides, angles, grid, self.bbox_coder, torch.cat(box_rows, 1).flatten())
 
