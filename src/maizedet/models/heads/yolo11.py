@@ -112,7 +112,7 @@ class YOLO11Head(DenseHead):
             candidates = self.assigner.candidates(grid, self.bbox_coder, targets)
         read = torch.zeros(len(data_samples), len(grid.points), dtype=torch.bool)
         read.view(-1)[candidates.places[candidates.inside]] = True
-        is_crowded = len(candidates.places) >= read.numel()
+        is_crowded = len(candidates.places) >= read.numel()  # the assigner then decodes every cell
         predictions = self.gather(self(features)) if is_crowded else self._sampled_predictions(features, grid, read)
         with torch.autocast('cpu', enabled=False):
             return self._losses(predictions, targets, candidates)
