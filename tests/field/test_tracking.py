@@ -135,6 +135,14 @@ def test_a_recording_that_is_tracked_twice_is_counted_once(cli):
     assert (Path('e.jsonl').read_text().startswith(first), len(events_in('e.jsonl'))) == (True, 10)
 
 
+@pytest.mark.parametrize('backwards', [False, True])
+def test_ground_that_moves_in_reverse_is_blamed_on_the_cameras_yaw(cli, backwards):
+    stored(Conditions(), count=5)
+    log = write(Path('travel.csv'), f'time_s,distance_m\n0,0\n10,{-10 if backwards else 10}\n')
+    run = cli('track', '--detections', 'results.jsonl', '--fps', 20, '--travel', log, '--camera', 'camera.yaml')
+    assert ('add 180' in run.err) == backwards, run.err
+
+
 def test_a_run_that_ends_badly_still_gives_its_count_and_map(cli):
     plants, results = stored(Conditions(), count=60)
     write(results, '\n'.join([*results.read_text().splitlines()[:230], '{"image": ']))

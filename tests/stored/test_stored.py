@@ -59,6 +59,7 @@ def test_an_interrupted_run_goes_on_as_it_would_have(cli, runs, run, words):
     resumed = cli(*words)
     assert (resumed.status, 'resuming after epoch 2 of 5' in resumed.err) == (0, True), resumed.err
     assert column(f'{run}/results.csv', 'lr') == pytest.approx(column(f'{run}_unbroken.csv', 'lr'))
+    assert 'sample_box_towers=False' in Path(run, 'config.py').read_text()
     # The fourth epoch follows from the restored optimiser. By the fifth, rounding has grown.
     assert column(f'{run}/results.csv', 'loss')[:4] == pytest.approx(
         column(f'{run}_unbroken.csv', 'loss')[:4], rel=0.01

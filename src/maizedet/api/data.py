@@ -127,8 +127,8 @@ def split_data(
         out: A new or empty folder, outside the dataset.
         ratio: The shares of training, validation and, if there are three, testing.
         seed: Chooses among the possible splits.
-        group_by: ``folder``, or a regular expression. Photos that share a folder, or the part of their path that
-            matches, stay in one split.
+        group_by: ``folder``, ``video`` (the default) or a regular expression. Photos that share a folder, a video or
+            burst, or the part of their path that matches, stay in one split.
         augment: Adds a mirrored and a brightened copy of each training photo.
         to: The label format to write. By default ``x-anylabeling``, or ``coco`` where there are crowd regions.
         read_options: How to read labels where the files leave a choice.

@@ -49,8 +49,8 @@ def study(
         work_dir: The folder for the runs and the report. By default, ``work_dirs/studies/NAME``.
         seeds: The seeds to train with, in place of the study's own.
         folds: Cross-validates on all photos with so many folds, in place of the dataset's own splits.
-        group_by: With ``folds``: ``folder``, or a regular expression. Photos that share a folder, or the part of their
-            path that matches, stay in one fold. By default, the frames of a video or burst do.
+        group_by: With ``folds``: ``folder``, ``video`` (the default) or a regular expression. Photos that share a
+            folder, a video or burst, or the part of their path that matches, stay in one fold.
         cfg_options: Overrides keys of every config.
         read_options: How to read the labels, where the files do not say.
         device: ``cpu``, ``cuda`` or another PyTorch device. By default, a GPU where there is one.

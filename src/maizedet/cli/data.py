@@ -53,8 +53,8 @@ def add_commands(commands: Any) -> None:
     parser.add_argument('--seed', type=int, metavar='N')
     parser.add_argument(
         '--group-by',
-        metavar='folder|REGEX',
-        help='keep photos together that share a folder, or the part of their path that matches',
+        metavar='folder|video|REGEX',
+        help='keep photos together that share a folder, a video (the default), or the part of their path that matches',
     )
     parser.add_argument(
         '--augment', action='store_true', help='add mirrored and brightened copies to the training split'

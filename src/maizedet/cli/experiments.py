@@ -24,8 +24,8 @@ def add_commands(commands: Any) -> None:
     parser.add_argument('--folds', type=int, metavar='K', help="cross-validate, in place of the dataset's splits")
     parser.add_argument(
         '--group-by',
-        metavar='folder|REGEX',
-        help='photos that share a folder, or the part of their path that matches, stay in one fold',
+        metavar='folder|video|REGEX',
+        help='keep in one fold the photos that share a folder, a video (the default), or a part of their path',
     )
     parser.add_argument('--work-dir', metavar='DIR', help='default: work_dirs/studies/STUDY')
     add_run_length(parser)

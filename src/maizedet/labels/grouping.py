@@ -16,9 +16,7 @@ def matched_names(paths: Iterable[str], pattern: str) -> list[str | None]:
     try:
         matches = [re.search(pattern, path) for path in paths]
     except re.error as error:
-        raise UserError(
-            f'--group-by is "folder" or a regular expression, and "{pattern}" is neither ({error})'
-        ) from None
+        raise UserError(f'--group-by "{pattern}" is neither a known word nor a regular expression ({error})') from None
     return [(match and ' '.join(filter(None, match.groups() or [match[0]]))) or None for match in matches]
 
 

@@ -144,6 +144,7 @@ def balanced_split(dataset: LabelledSet, ratio: Sequence[float], seed: int, grou
 
 def undivided_groups(dataset: LabelledSet, seed: int, group_by: str | None) -> Groups:
     """The user's groups, or else the videos, bursts and single photos. Either way, copies are in one group."""
+    # As a name, `video` puts all single photos in one group. A split may part them.
     names = group_names(dataset.photos, group_by) if group_by and group_by != 'video' else None
     dataset.hash_photos()
     if names:

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .gradients import INPUT, convolution_gradient
+
 # With fewer channels, copying the patches costs more than the product saves.
 LEAST_CHANNELS = 64
 VALUES_A_THREAD = 100_000
@@ -37,9 +39,7 @@ class _Dense(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
         x, weight = ctx.saved_tensors
-        geometry = [ctx.stride] * 2, [1, 1], [1, 1], False, [0, 0], 1
-        of_input = torch.ops.aten.convolution_backward(grad, x, weight, None, *geometry, [True, False, False])[0]
-        return of_input, _weight_gradient(grad, x, ctx.stride), None
+        return convolution_gradient(INPUT, grad, x, weight, ctx.stride, 1), _weight_gradient(grad, x, ctx.stride), None
 
 
 class DenseConv2d(nn.Conv2d):

@@ -10,27 +10,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .gradients import INPUT, WEIGHT, convolution_gradient
+
 WIDEST_FAST_KERNEL = 3
-INPUT, WEIGHT = 0, 1
-
-
-def _gradient(of: int, grad: Tensor, x: Tensor, weight: Tensor, stride: int, padding: int) -> Tensor:
-    geometry = [stride] * 2, [padding] * 2, [1, 1], False, [0, 0], len(weight)
-    return torch.ops.aten.convolution_backward(grad, x, weight, None, *geometry, [of == INPUT, of == WEIGHT, False])[of]
 
 
 def _weight_gradient(grad: Tensor, x: Tensor, weight: Tensor, stride: int, padding: int) -> Tensor:
     """A wide kernel is taken in strips of columns, each with the columns of the input that it passes over."""
     side = weight.shape[3]
     if side <= WIDEST_FAST_KERNEL:
-        return _gradient(WEIGHT, grad, x, weight, stride, padding)
+        return convolution_gradient(WEIGHT, grad, x, weight, stride, padding)
     rows, columns = ((length - 1) * stride for length in grad.shape[2:])
     strips = []
     for left in range(0, side, WIDEST_FAST_KERNEL):
         strip = weight[..., left : left + WIDEST_FAST_KERNEL]
         right, bottom = left + columns + strip.shape[3] - x.shape[3], rows + side - x.shape[2]
         seen = F.pad(x, (padding - left, right - padding, padding, bottom - padding))  # a negative padding crops
-        strips.append(_gradient(WEIGHT, grad, seen, strip, stride, 0))
+        strips.append(convolution_gradient(WEIGHT, grad, seen, strip, stride, 0))
     return torch.cat(strips, dim=3)
 
 
@@ -47,7 +43,7 @@ class _Depthwise(torch.autograd.Function):
         (x, weight), (stride, _) = ctx.saved_tensors, ctx.geometry
         dtype = weight.dtype if stride > 1 else grad.dtype
         layout = torch.empty_like(x, dtype=dtype)  # this gradient needs only the input's shape
-        of_input = _gradient(INPUT, grad.to(dtype), layout, weight.to(dtype), *ctx.geometry)
+        of_input = convolution_gradient(INPUT, grad.to(dtype), layout, weight.to(dtype), *ctx.geometry)
         return of_input, _weight_gradient(grad, x, weight.to(grad.dtype), *ctx.geometry), None, None
 
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from maizedet.registry import MODELS
 
+from .cells import cell_rows
 from .preprocessor import as_unit_rgb
 from .timm_backbone import TimmBackbone
 
@@ -16,9 +17,9 @@ RIDGE = 0.01
 MOST_PIXELS = 4 * 640 * 640
 
 
-def _cells(maps: Tensor) -> Tensor:
+def _standardised(maps: Tensor) -> Tensor:
     """(cells, channels), each channel centred, and all scaled together to a mean variance of 1."""
-    rows = maps.permute(0, 2, 3, 1).flatten(0, 2).float()
+    rows = cell_rows(maps).float()
     rows = rows - rows.mean(dim=0)
     return rows * (rows.square().mean() + 1e-12).rsqrt()
 
@@ -26,7 +27,7 @@ def _cells(maps: Tensor) -> Tensor:
 def unexplained(student: Tensor, teacher: Tensor) -> Tensor:
     """The share of the teacher's variance that the best linear map from the student's channels leaves over."""
     with torch.autocast(student.device.type, enabled=False):
-        source, target = _cells(student), _cells(teacher)
+        source, target = _standardised(student), _standardised(teacher)
         with torch.no_grad():  # the map is at its optimum, so the gradient through it is next to nothing
             covariance = source.T @ source
             covariance.diagonal().add_(RIDGE * len(source))

@@ -97,6 +97,8 @@ def _translated(identity: dict[str, Any], checkpoint: Checkpoint, saved: dict[st
             step['mosaic_off_epochs'] = recipe['mosaic_off_epochs']
     if not baseline:
         model['bbox_head']['loss_cls']['loss_weight'] *= recipe['class_gain']
+        if model['bbox_head']['type'] == 'YOLO11Head':
+            model['bbox_head']['sample_box_towers'] = False
         if weight := recipe['naming_weight']:
             model['bbox_head']['loss_cls_aux'] = {'type': 'SmoothedCrossEntropyLoss', 'loss_weight': weight}
         if teacher := recipe['teacher']:

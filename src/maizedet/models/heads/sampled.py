@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..cells import cell_rows
 from .sparse import convolve, dilated, neighbourhoods, row_numbers
 
 SAMPLED_CELLS = 512
@@ -24,8 +25,8 @@ def sampled_towers(towers: Sequence[Any], feature: Tensor, read: Tensor) -> tupl
     outer = read | _even_sample(read)
     inner = dilated(outer)
     if (inner.sum() + outer.sum()) / 2 > LARGEST_SHARE * read.numel() or not all(map(_has_plain_norms, towers)):
-        return [_rows(tower(feature)) for tower in towers], torch.ones_like(read)
-    patches = _patches(_rows(feature), torch.ones_like(read), inner)
+        return [cell_rows(tower(feature)) for tower in towers], torch.ones_like(read)
+    patches = _patches(cell_rows(feature), torch.ones_like(read), inner)
     inner_weights, outer_weights = _weights(dilated(read), inner), _weights(read, outer)
     outputs = []
     for first, second, output in towers:
@@ -37,10 +38,6 @@ def sampled_towers(towers: Sequence[Any], feature: Tensor, read: Tensor) -> tupl
 def _has_plain_norms(tower: Any) -> bool:
     """A frozen or synchronised one is left to its own code."""
     return all(type(block.norm) is nn.BatchNorm2d and block.norm.training for block in (tower[0], tower[1]))
-
-
-def _rows(maps: Tensor) -> Tensor:
-    return maps.permute(0, 2, 3, 1).flatten(0, 2)
 
 
 def _even_sample(mask: Tensor) -> Tensor:

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ..cells import cell_rows
+
 KERNEL_ROWS, KERNEL_COLUMNS = [0, 0, 0, 1, 1, 1, 2, 2, 2], [0, 1, 2] * 3
 
 
@@ -40,8 +42,7 @@ def sparse_towers(towers: Sequence[Any], feature: Tensor, passing: Tensor) -> li
     The first layer runs once on each cell that the second will read, so the work never exceeds the dense form's.
     """
     near = dilated(passing[None])[0]
-    rows = feature.permute(0, 2, 3, 1).reshape(-1, towers[0][0].conv.in_channels)
-    patches, outputs = neighbourhoods(rows, row_numbers(torch.ones_like(near)), near), []
+    patches, outputs = neighbourhoods(cell_rows(feature), row_numbers(torch.ones_like(near)), near), []
     for first, second, output in towers:
         hidden = neighbourhoods(first.activation(convolve(first.conv, patches)), row_numbers(near), passing)
         outputs.append(convolve(output, second.activation(convolve(second.conv, hidden))))
