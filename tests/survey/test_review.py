@@ -128,3 +128,12 @@ def test_mistakes_get_a_short_message(cli, exported, sample, words, message):
     shutil.copytree(sample / 'val', 'data')
     run = cli('data', 'review', exported, '--data', 'data', *words)
     assert run.status == 1 and message in run.err
+
+
+def test_a_doubled_label_is_shown_beside_the_detection_that_its_twin_took():
+    shapes = [Shape('rust', rectangle(*BOX), 'axis-aligned')] * 2
+    corners = to_corners(from_xyxy(np.array([BOX, (90, 90, 210, 300)], float)))
+    result = Result('a.jpg', 1000, 1000, ['rust'] * 2, np.array([0.9, 0.01]), corners, False)
+    found = find_suspects(Photo('a.jpg', None, Header((1000, 1000)), shapes), result, 0.5, ['rust'])
+    (doubled,) = [one for one in found if one.kind == 'doubled']
+    assert doubled.predicted_corners == pytest.approx(corners[0])

@@ -190,3 +190,10 @@ def test_folders_are_mapped_by_their_photos_positions_where_those_tell_them_apar
     assert cli('survey', results, 'photos', '--out', 'out').status == 0
     page = Page('out/report.html')
     assert (len(page.all('path')), len(page.all('circle'))) == (2, 8 * is_to_scale)
+
+
+@pytest.mark.parametrize(('second', 'has_map'), [('north/b.jpg', False), ('south/b.jpg', True)])
+def test_a_lone_plot_without_positions_gets_no_map(cli, second, has_map):
+    assert cli('survey', store(stored_line('north/a.jpg'), stored_line(second)), '--out', 'out').status == 0
+    page = Path('out/report.html').read_text(encoding='utf-8')
+    assert ('<svg' in page, 'recolour' in page) == (has_map, has_map)

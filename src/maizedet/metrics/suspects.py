@@ -77,10 +77,11 @@ def find_suspects(photo: Photo, result: Result, score_thr: float, classes: Colle
     compared = _Comparison(photo, result, score_thr)
     labels, suspects = compared.labels, []
     scores = np.column_stack((compared.loose(), compared.wrong_class(), compared.doubled(), compared.unseen(classes)))
-    for name, corners, row, partner in zip(labels.names, labels.corners, scores, compared.partners, strict=True):
+    for index, (row, partner) in enumerate(zip(scores, compared.partners, strict=True)):
         kind: Kind = get_args(Kind)[row.argmax()] if row.any() or partner >= 0 else 'unseen'
-        view = (result.names[partner], result.corners[partner]) if partner >= 0 else ()
-        suspects.append(Suspect(photo, kind, float(row.max()), corners, name, *view))
+        shown = compared.likeliest(index) if kind == 'doubled' else partner  # its twin has taken the right one
+        view = (result.names[shown], result.corners[shown]) if shown >= 0 else ()
+        suspects.append(Suspect(photo, kind, float(row.max()), labels.corners[index], labels.names[index], *view))
     for index, score in compared.missing():
         corners = result.corners[index]
         suspects.append(Suspect(photo, 'missing', score, corners, '', result.names[index], corners))
@@ -97,6 +98,8 @@ class _Comparison:
         self.confidences = np.interp(result.scores, (0, max(score_thr, SCORE_FLOOR), 1), (0, 0.5, 1))
         self.pairs = pairs = _Pairs(self.labels.corners, result.boxes)
         self.pair_confidences, self.is_best_class = self.confidences[pairs.second], result.is_best_class[pairs.second]
+        eligible = np.flatnonzero((pairs.ious >= NEARBY) & self.is_best_class)
+        self.surest_pairs = eligible[np.argsort(-(pairs.ious * self.pair_confidences)[eligible], kind='stable')]
         self.partners = self._partners()
         self.is_partner = self.partners[pairs.first] == pairs.second
 
@@ -106,12 +109,16 @@ class _Comparison:
     def _partners(self) -> np.ndarray:
         """The detection that is about each label's object, or -1. Sure and close pairs are made first."""
         pairs, partners, taken = self.pairs, np.full(len(self.labels), -1), set()
-        eligible = np.flatnonzero((pairs.ious >= NEARBY) & self.is_best_class)
-        for pair in eligible[np.argsort(-(pairs.ious * self.pair_confidences)[eligible], kind='stable')]:
+        for pair in self.surest_pairs:
             if partners[pairs.first[pair]] < 0 and pairs.second[pair] not in taken:
                 partners[pairs.first[pair]] = pairs.second[pair]
                 taken.add(pairs.second[pair])
         return partners
+
+    def likeliest(self, label: int) -> int:
+        """The label's surest and closest detection, even if that is another's partner, or -1."""
+        own = self.surest_pairs[self.pairs.first[self.surest_pairs] == label]
+        return int(self.pairs.second[own[0]]) if len(own) else -1
 
     def loose(self) -> np.ndarray:
         pairs, scores = self.pairs, np.zeros(len(self.labels))

@@ -131,7 +131,7 @@ def _correction_notes(rates: PhotoRates) -> list[str]:
     notes = [
         "The corrected incidence allows for the model's misses and false alarms on its validation photos. It holds as "
         'far as these photos are like those.'
-    ]
+    ] * any(map(error_rates, rates.values()))
     for name, row in rates.items():
         found, holding, flagged, lacking = (
             row.get(key) or 0 for key in ('found', 'photos_with', 'falsely_flagged', 'photos_without')

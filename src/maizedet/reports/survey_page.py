@@ -47,14 +47,15 @@ def save_survey_page(survey: Survey, placing: Placing, pictures: dict[str, bytes
         'Class': {**{tag: name for name, tag in class_tags.items()}, **OTHER_KINDS},
     }
     cards = (_card(photo, pictures.get(photo.image), survey.classes) for photo in survey.photos)
+    has_map = len(placing.names) > 1 or any(photo.position for photo in survey.photos)
     parts = [
-        f'<p>{escape(survey.notes[0])}</p>{filter_bar(filters)}<h2>Map</h2>',
-        plot_map.plot_map(placing, survey.photos, photo_tags, _incidences(survey)),
+        f'<p>{escape(survey.notes[0])}</p>{filter_bar(filters)}',
+        f'<h2>Map</h2>{plot_map.plot_map(placing, survey.photos, photo_tags, _incidences(survey))}' if has_map else '',
         '<h2>Plots</h2><p>The table scrolls within its frame.</p>',
         f'{as_html(survey.rows(), row_tags)}{bullets(survey.notes[1:])}<h2>Photos</h2>',
         *gallery(zip(photo_tags, cards, strict=True)),
     ]
-    save_page(path, 'survey', title, parts, f'{plot_map.STYLE}#cards {{ --card: 150px }}', plot_map.SCRIPT)
+    save_page(path, 'survey', title, parts, f'{plot_map.STYLE}#cards {{ --card: 150px }}', plot_map.SCRIPT * has_map)
 
 
 def _kinds(photo: SurveyedPhoto, class_tags: dict[str, str]) -> list[str]:
