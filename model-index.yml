@@ -29,13 +29,13 @@ Models:
   Metadata:
     Training Data: hit-uav
     Epochs: 20
-    SHA256: 30ad9f54bc5548797deea4a398c6ed183afc3df43694ecda8875221c37733855
+    SHA256: 164089320324a0d4a61607733e314d24c6aae3ace44d06b99435f236385e38b2
   Results:
   - Task: Oriented Object Detection
     Dataset: hit-uav, validation split
     Metrics:
-      mAP50: 73.4
-      mAP50-95: 31.2
+      mAP50: 70.1
+      mAP50-95: 29.9
 - Name: mpd_maize-leaf
   In Collection: YOLOv11-MPD
   Config: configs/yolov11_mpd.py
@@ -59,13 +59,13 @@ Models:
   Metadata:
     Training Data: maize-leaf
     Epochs: 50
-    SHA256: 97e255d4c52769c0b47292d051335c0cfd1acd969687d0319d80f35c07ffed02
+    SHA256: 50a182d232ca02b9d043ba61df8e095736d3ef9b6ad07cbb80e1f236bf64a2ec
   Results:
   - Task: Object Detection
     Dataset: maize-leaf, validation split
     Metrics:
-      mAP50: 55.4
-      mAP50-95: 36.4
+      mAP50: 60.9
+      mAP50-95: 41.3
 - Name: edge_soy-rows
   In Collection: Edge
   Config: configs/edge/edge.py
@@ -74,13 +74,13 @@ Models:
   Metadata:
     Training Data: soy-rows
     Epochs: 50
-    SHA256: 1c65f555902bd5793117cf881899ccf6980b61916932dd9f5d3953477170ed28
+    SHA256: 9fb2ccd8fde0eef6c34ac06bc6eb49d7adc10a5de9ddc4d7264c57e9b3218a08
   Results:
   - Task: Object Detection
     Dataset: soy-rows, validation split
     Metrics:
-      mAP50: 89.5
-      mAP50-95: 59.8
+      mAP50: 89.0
+      mAP50-95: 59.6
 - Name: pgi-yolo_synthetic-rows
   In Collection: PGi-YOLO
   Config: configs/pgi_yolo_obb.py

@@ -50,7 +50,7 @@ def test_one_more_photo_never_changes_the_default_recipe_by_much(name):
         ('pgi_yolo_obb', 6, 'imagenet', (1, 45, None, None)),
         ('pgi_yolo_obb', 150, 'imagenet', (2, 60, None, None)),
         ('pgi_yolo_obb', 2000, 'none', (16, 0, None, None)),
-        ('edge_obb', 20, 'imagenet', (1, 0, 0.6, 5)),
+        ('edge_obb', 20, 'imagenet', (1, 0, 0.15, 5)),
         ('edge_obb', 20, 'last.pth', (1, 0, 0.15, 10)),
     ],
 )
@@ -62,7 +62,7 @@ def test_the_runs_length_and_initialisation_decide_the_rest(name, epochs, init, 
     ('name', 'options', 'rates'),
     [
         ('yolov11_mpd', {}, [0.012, 0.008, 0.004]),
-        ('edge', {}, [0.016, 0.01, 0.004]),
+        ('edge', {}, [0.012, 0.008, 0.004]),
         ('edge', {'init': 'last.pth'}, [0.004] * 3),
         ('edge', {'optim_wrapper.optimizer.type': 'AdamW'}, [0.004] * 3),
         ('edge', {'optim_wrapper.optimizer.lr': 0.001}, [0.001] * 3),

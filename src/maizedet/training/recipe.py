@@ -14,11 +14,13 @@ ENOUGH_STEPS, MOST_PHOTOS_A_STEP = 4000, 64
 # Distillation is a download and a slower step, which a brief trial can do without. Between these run lengths, in
 # batches, its weight rises from 0.
 DISTILLATION_WEIGHT, DISTILLATION_RAMP = 60.0, (300, 500)
-# With pretrained weights: the backbone's share of the learning rate, and the share of the run without mosaic.
-FROM_IMAGENET, FROM_MODEL = (0.6, 1 / 4), (0.15, 1 / 2)
+# A pretrained backbone takes this share of the learning rate. At more, it loses the features that tell classes apart.
+BACKBONE_SHARE = 0.15
+# The share of the run without mosaic, by where the pretrained weights come from.
+MOSAIC_OFF_SHARES = {'imagenet': 1 / 4, 'model': 1 / 2}
 # A high rate learns small objects far sooner, and loses the deep features that tell large ones apart. It falls to the
-# usual one between these sizes, as shares of the input's side. An ImageNet backbone takes only a share of it.
-OBJECT_SIZES, HIGH_RATE, HIGH_RATE_FROM_IMAGENET = (0.1, 0.4), 0.012, 0.016
+# usual one between these sizes, as shares of the input's side.
+OBJECT_SIZES, HIGH_RATE = (0.1, 0.4), 0.012
 
 
 def fill_recipe(config: Config, photos: int, processes: int, object_size: float) -> None:
@@ -30,35 +32,35 @@ def fill_recipe(config: Config, photos: int, processes: int, object_size: float)
         counts = min(batches // ENOUGH_STEPS, round(MOST_PHOTOS_A_STEP / batch_size))
         wrapper.setdefault('accumulative_counts', max(1, int(counts)))
 
-    shares = _pretrained_shares(config)
+    pretraining = _pretraining(config)
     if type_name(wrapper) == 'AutocastOptimWrapper':
-        follows_size = type_name(wrapper.optimizer) == 'Muon' and shares != FROM_MODEL
-        highest = (HIGH_RATE_FROM_IMAGENET if shares else HIGH_RATE) if follows_size else USUAL_RATE
+        follows_size = type_name(wrapper.optimizer) == 'Muon' and pretraining != 'model'
+        highest = HIGH_RATE if follows_size else USUAL_RATE
         rate = np.interp(np.log(object_size), np.log(OBJECT_SIZES), (highest, USUAL_RATE))
         wrapper.optimizer.setdefault('lr', round(float(rate), 4))
 
     # Distillation stands in for pretraining. Beside pretrained weights it only pulls them away from the task.
-    distils = config.init == 'imagenet' and not shares
+    distils = config.init == 'imagenet' and not pretraining
     for distillation in of_type(config.model, 'FeatureDistillation'):
         first, last = DISTILLATION_RAMP
         share = min(1.0, max(0.0, (batches - first) / (last - first))) if distils else 0.0
         distillation.setdefault('loss_weight', round(DISTILLATION_WEIGHT * share, 3))
 
-    if shares:
+    if pretraining:
         if type_name({'type': wrapper.get('constructor')}) == 'MergedGroupsConstructor':
             wrapper['paramwise_cfg'] = paramwise = wrapper.get('paramwise_cfg') or {}
             if not any('backbone' in key for key in paramwise.get('custom_keys', ())):
-                wrapper['paramwise_cfg'].setdefault('backbone_lr_mult', shares[0])
+                wrapper['paramwise_cfg'].setdefault('backbone_lr_mult', BACKBONE_SHARE)
         for warp in of_type(config.train_dataloader, 'MosaicWarp'):
-            warp.setdefault('mosaic_off_epochs', int(epochs * shares[1]))
+            warp.setdefault('mosaic_off_epochs', int(epochs * MOSAIC_OFF_SHARES[pretraining]))
 
 
-def _pretrained_shares(config: Config) -> tuple[float, float] | None:
+def _pretraining(config: Config) -> str | None:
     if config.init != 'imagenet':
-        return None if config.init == 'none' else FROM_MODEL
+        return None if config.init == 'none' else 'model'
     backbone = config.model.get('backbone', {})
     from_timm = type_name(backbone) == 'TimmBackbone' and backbone.get('pretrained', True)
-    return FROM_IMAGENET if from_timm or of_type(backbone, 'Pretrained') else None
+    return 'imagenet' if from_timm or of_type(backbone, 'Pretrained') else None
 
 
 def describe_recipe(config: Config, processes: int) -> str:
