@@ -15,6 +15,7 @@ from maizedet.field.rows import row_members
 from maizedet.field.stand import Stand
 from maizedet.runtime.onnx_network import OnnxNetwork
 from maizedet.runtime.video import read_video
+from maizedet.synthetic.drive import write_drive
 from media import film, with_files_up_to
 from row_simulator import PAPERS_CAMERA, SIZE, Conditions, Sighting, follow, judge, project, simulate, true_plants
 from support import on_the_board, write
@@ -324,3 +325,9 @@ def test_mistakes_get_a_short_message(cli, words, message):
     stored(replace(Conditions(), speed=2), count=2)
     run = cli('track', '--camera', 'camera.yaml', *words)
     assert (run.status, message in run.err) == (1, True)
+
+
+def test_a_synthetic_drive_still_has_soil_after_30_metres():
+    write_drive(Path('far'), seconds=1, fps=2, speed=80)
+    first, second = (cv2.Laplacian(shot.pixels, cv2.CV_32F).std() for shot in read_video(Path('far/drive.mp4')))
+    assert second == pytest.approx(first, rel=0.25)

@@ -59,7 +59,8 @@ def _soil(rng: np.random.Generator) -> np.ndarray:
 
 def _frame(view: View, travel: float, soil: np.ndarray, plants: np.ndarray, seed: int) -> np.ndarray:
     corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * SIZE
-    on_soil = (view.to_ground(corners) + np.array([travel, 1])) / SAMPLE_PIXEL_M
+    repeat_m = soil.shape[1] * SAMPLE_PIXEL_M  # OpenCV's warp reaches no farther than pixel 32,767
+    on_soil = (view.to_ground(corners) + np.array([travel % repeat_m, 1])) / SAMPLE_PIXEL_M
     warp = cv2.getPerspectiveTransform((corners - 0.5).astype(np.float32), on_soil.astype(np.float32))
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     pixels = cv2.warpPerspective(soil, warp, SIZE, flags=flags, borderMode=cv2.BORDER_WRAP)
