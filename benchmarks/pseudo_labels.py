@@ -34,9 +34,10 @@ def main() -> None:
         return model
 
     kept = [*dataset.split('train')[:: options.every], *dataset.split('val')]
-    write_dataset(replace(dataset, photos=kept), 'yolo', few := work / 'few-labels')
+    few, more = work / 'few-labels', work / 'pseudo-labels'
+    write_dataset(replace(dataset, photos=kept), 'yolo', few)
     teacher = trained('teacher', 'yolov11_mpd', few)
-    maizedet.pseudo_label(teacher, options.data, few, more := work / 'pseudo-labels', threads=options.threads)
+    maizedet.pseudo_label(teacher, options.data, few, more, threads=options.threads)
     trained('student', 'edge', more)
     trained('untaught', 'edge', few)
 
