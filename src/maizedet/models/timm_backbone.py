@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from maizedet.core.errors import UserError
 from maizedet.registry import MODELS
 
+LONGEST_HUB_TIMEOUT = 24 * 3600
+
 
 def timm_network(name: str, **options: Any) -> Any:
     """Only a plain name is passed on: timm would take one such as ``hf-hub:...`` as a place to load from."""
@@ -20,6 +22,14 @@ def timm_network(name: str, **options: Any) -> Any:
     if not (isinstance(name, str) and timm.is_model(name)):
         raise UserError(f'timm has no network called {name}')
     return timm.create_model(name, **options)
+
+
+def _limit_hub_timeouts() -> None:
+    """Behind a slow mirror they may be set to years, but the hub's client fails to connect with one over 24 days."""
+    from huggingface_hub import constants
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_HUB_TIMEOUT)
+    constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, LONGEST_HUB_TIMEOUT)
 
 
 def _check_loaded(network: nn.Module, file: str) -> None:
@@ -66,6 +76,7 @@ class TimmBackbone(nn.Module):
         if file and not (Path(file).is_file() and file.endswith('.safetensors')):
             raise UserError(f'{file}: no such .safetensors file, which should hold the weights of {self.name}')
         logging.getLogger('timm').setLevel(logging.ERROR)  # it would list the classifier's weights as unexpected
+        _limit_hub_timeouts()
         try:
             overlay = {'file': file} if file else None
             published = timm_network(self.name, pretrained=True, pretrained_cfg_overlay=overlay, features_only=True)
