@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from maizedet.core.errors import brief, counted
-from maizedet.core.progress import log, track
+from maizedet.core.progress import log, track, waiting
 from maizedet.core.sampling import evenly_spread
 from maizedet.core.threads import map_in_threads
 from maizedet.labels import Photo
@@ -48,7 +48,12 @@ def quantise(
 
 def trials(quantiser: Quantiser, inputs: Sequence[np.ndarray]) -> Iterator[tuple[onnx.ModelProto, list[str]]]:
     """Graphs with ever more layers left in float, and those layers: none, and then the 1, 2, 4... that suffer most."""
-    yield quantiser.quantised(), []
+
+    def trial(in_float: list[str]) -> tuple[onnx.ModelProto, list[str]]:
+        with waiting('quantising'):
+            return quantiser.quantised(in_float), in_float
+
+    yield trial([])
     probes = evenly_spread(inputs, PROBES)
     in_float32, layers = _all_cells(quantiser.graph, probes), set(quantiser.blocks)
     damage = {
@@ -57,7 +62,7 @@ def trials(quantiser: Quantiser, inputs: Sequence[np.ndarray]) -> Iterator[tuple
     }
     ranked, count = sorted(damage, key=damage.__getitem__, reverse=True), 1
     while count < len(ranked):
-        yield quantiser.quantised(ranked[:count]), ranked[:count]
+        yield trial(ranked[:count])
         count *= 2
 
 
