@@ -131,3 +131,11 @@ def test_pre_labelling_keeps_a_users_labels(cli, trained, photos):
 
 def test_swapped_arguments_are_named_as_such(cli, trained, photos):
     assert 'is a model; it comes first' in cli('predict', photos, trained / 'best.pth').err
+
+
+def test_photos_that_a_shell_has_listed_get_a_short_message_about_their_folder(cli, capsys):
+    with pytest.raises(SystemExit):
+        cli('predict', 'best.pth', *(f'{number}.jpg' for number in range(100)))
+    message = capsys.readouterr().err
+    assert '5.jpg and 94 more' in message
+    assert 'name their folder' in message

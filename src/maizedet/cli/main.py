@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from maizedet.core.errors import UserError
+from maizedet.core.errors import UserError, brief
 from maizedet.version import __version__
 
 from . import data, deployment, evaluation, experiments, field, prediction, survey, training
@@ -45,10 +45,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     elif stray and 'files' in options:
         options['files'] += stray
     elif stray:
-        parser.error(
-            f'{" ".join(stray)} is left over. A path with spaces needs quotes, and in train and study the dataset '
-            'goes after --data'
-        )
+        hint = 'in train and study the dataset goes after --data'
+        if 'source' in options:
+            hint = 'for several photos, name their folder'
+        parser.error(f'left over: {brief(stray)}. A path with spaces needs quotes, and {hint}')
 
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
